@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+
+# pip compiles nothing, which saves a minute; Python caches the modules that get used.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo sandbox test check format install
+
+demo: install
+	@$(BIN)/nodesmith demo
+
+sandbox: install
+	@$(BIN)/nodesmith sandbox
+
+test: check
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+check: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev
+	$(BIN)/ruff check --fix --quiet --exit-zero .
+	$(BIN)/ruff format .
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	@echo "Installing nodesmith into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/dev: .venv/installed
+	$(PIP) --editable '.[dev]'
+	@touch $@

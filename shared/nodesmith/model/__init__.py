@@ -1,0 +1,1 @@
+"""The values that every other layer speaks in. No I/O."""

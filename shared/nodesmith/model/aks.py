@@ -1,0 +1,66 @@
+"""An AKS cluster and its agent pools, as ARM describes them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+_SETTLED = ("Succeeded", "Failed", "Canceled")
+
+
+class ManagedCluster(Struct, frozen=True, rename="camel"):
+    region: str
+    node_resource_group: str
+    version: str
+    provisioning_state: str
+    running: bool
+    nap: bool
+    default_max_pods: int
+    max_agent_pools: int
+    uses_entra: bool
+
+    @property
+    def busy(self) -> bool:
+        return self.provisioning_state not in _SETTLED
+
+
+class AgentPool(Struct, frozen=True):
+    name: str
+    # Whole, because the only safe way to change a pool is to send back all that was read.
+    properties: Mapping[str, Any]
+
+    @property
+    def etag(self) -> str | None:
+        return self.properties.get("eTag")
+
+    @property
+    def count(self) -> int:
+        return int(self.properties["count"])
+
+    @property
+    def state(self) -> str:
+        return str(self.properties.get("provisioningState", ""))
+
+    @property
+    def busy(self) -> bool:
+        return self.state not in _SETTLED
+
+    @property
+    def tags(self) -> Mapping[str, str]:
+        return self.properties.get("tags") or {}
+
+    @property
+    def version(self) -> str:
+        return str(self.properties.get("currentOrchestratorVersion", ""))
+
+
+class Machine(Struct, frozen=True):
+    name: str
+    resource_id: str
+
+    def is_behind(self, provider_id: str) -> bool:
+        return provider_id.lower() == f"azure://{self.resource_id}".lower()
+
+
+def minor_version(version: str) -> str:
+    return ".".join(version.split(".")[:2])

@@ -1,0 +1,105 @@
+"""What Azure sells in one region, and how much of it may be bought."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+
+from msgspec import Struct
+
+from nodesmith.model.labels import SPOT
+
+# The names of the two regional counters in the usage API, in lower case like every quota name.
+REGION_QUOTA = "cores"
+SPOT_QUOTA = "lowprioritycores"
+
+# Free vCPUs by quota name. A name that is absent is not known, and is taken to have room.
+Quota = Mapping[str, int]
+
+_NAME = re.compile(
+    r"(?:Standard|Basic)_([A-Z])([A-Z]{0,2})\d+(-\d+)?([a-z]*)(?:_([A-Z]\w*?))??(?:_[vV](\d+))?"
+    r"(?:_Promo)?"
+)
+
+
+class SizeName(Struct, frozen=True):
+    """The parts of a name such as `Standard_NC24ads_A100_v4`."""
+
+    family: str
+    subfamily: str
+    constrained: bool
+    features: str
+    accelerator: str
+    version: int
+
+    @property
+    def series(self) -> str:
+        version = f"_v{self.version}" if self.version > 1 else ""
+        return f"{self.family}{self.subfamily}{self.features}{version}"
+
+
+@lru_cache(maxsize=4096)
+def parse_size_name(name: str) -> SizeName:
+    match = _NAME.fullmatch(name)
+    if not match:
+        raise ValueError(f"{name!r} is not a VM size name such as Standard_D4s_v5")
+    family, subfamily, cores, features, accelerator, version = match.groups(default="")
+    return SizeName(family, subfamily, bool(cores), features, accelerator, int(version or 1))
+
+
+class VmSize(Struct, frozen=True, rename="camel"):
+    """A capability that is None is not known."""
+
+    name: str
+    family: str
+    vcpus: int
+    memory_gib: float
+    usd_per_hour: float
+    spot_usd_per_hour: float | None = None
+    arch: str = "amd64"
+    zones: tuple[str, ...] = ()
+    gpus: int = 0
+    gpu_name: str = ""
+    max_data_disks: int | None = None
+    ephemeral_os_gb: int | None = None
+    premium_io: bool | None = None
+    accelerated_networking: bool | None = None
+    encryption_at_host: bool | None = None
+    trusted_launch: bool | None = None
+
+    @property
+    def gpu_maker(self) -> str:
+        if not self.gpus:
+            return ""
+        parts = parse_size_name(self.name)
+        radeon = parts.accelerator.startswith(("MI", "V620", "V710")) or parts.series == "NVas_v4"
+        return "amd" if radeon else "nvidia"
+
+    def price(self, capacity_type: str) -> float | None:
+        return self.spot_usd_per_hour if capacity_type == SPOT else self.usd_per_hour
+
+    def quota_names(self, capacity_type: str) -> tuple[str, ...]:
+        return (SPOT_QUOTA,) if capacity_type == SPOT else (self.family.lower(), REGION_QUOTA)
+
+
+class Catalog(Struct, frozen=True):
+    region: str
+    sizes: tuple[VmSize, ...]
+    quota: Quota = {}
+    # What a reader of the prices should know about them.
+    caveat: str = ""
+
+    def size(self, name: str) -> VmSize | None:
+        return next((size for size in self.sizes if size.name.lower() == name.lower()), None)
+
+
+class Shortage(Struct, frozen=True, rename="camel"):
+    """Offerings that Azure has just refused. An empty field matches everything."""
+
+    until: datetime
+    reason: str
+    family: str = ""
+    # Larger sizes of a family need the same hardware, and more of it.
+    min_vcpus: int = 0
+    zone: str = ""
+    capacity_type: str = ""

@@ -1,0 +1,20 @@
+"""Durations as Karpenter writes them: `90s`, `1h30m`."""
+
+import re
+from datetime import timedelta
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_PART = r"(\d{1,7}(?:\.\d{1,9})?)(ms|s|m|h)"
+
+
+def parse_duration(text: str) -> timedelta:
+    if not re.fullmatch(f"(?:{_PART}){{1,4}}", text, re.ASCII):
+        raise ValueError(f"{text!r} is not a duration such as 30s, 10m or 1h30m")
+    return timedelta(seconds=sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_PART, text)))
+
+
+def format_duration(duration: timedelta) -> str:
+    minutes, seconds = divmod(max(0, round(duration.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = ((hours, "h"), (minutes, "m"), (seconds, "s"))
+    return "".join(f"{n}{unit}" for n, unit in parts if n) or "0s"

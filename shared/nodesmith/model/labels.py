@@ -1,0 +1,55 @@
+"""Label, annotation and taint keys with a meaning to Kubernetes, Karpenter, AKS or nodesmith."""
+
+ARCH = "kubernetes.io/arch"
+OS = "kubernetes.io/os"
+HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+REGION = "topology.kubernetes.io/region"
+ZONE = "topology.kubernetes.io/zone"
+DISK_ZONE = "topology.disk.csi.azure.com/zone"
+
+# Not a label: `matchFields` selects on it, and is evaluated like a label requirement.
+NODE_NAME = "metadata.name"
+
+KARPENTER_AZURE = "karpenter.azure.com/"
+NODE_POOL = "karpenter.sh/nodepool"
+CAPACITY_TYPE = "karpenter.sh/capacity-type"
+REGISTERED = "karpenter.sh/registered"
+INITIALIZED = "karpenter.sh/initialized"
+NODE_CLASS = KARPENTER_AZURE + "aksnodeclass"
+
+AKS = "kubernetes.azure.com/"
+AGENT_POOL = AKS + "agentpool"
+MODE = AKS + "mode"
+PRIORITY = AKS + "priority"
+SCALE_SET_PRIORITY = AKS + "scalesetpriority"
+
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+# The taint on a node that nodesmith is about to remove. Its value is the deadline, in Unix time.
+REMOVING = "nodesmith.io/removing"
+
+# On the nodes of our agent pools. It is a hint only: ownership is a tag on the pool.
+MANAGED = "nodesmith.io/managed"
+
+ON_DEMAND = "on-demand"
+SPOT = "spot"
+
+# The zone label of a VM that is in no availability zone.
+NO_ZONE = "0"
+
+# Older spellings that nodes still carry, each with the key that it repeats.
+ALIASES = {
+    "beta.kubernetes.io/arch": ARCH,
+    "beta.kubernetes.io/os": OS,
+    "beta.kubernetes.io/instance-type": INSTANCE_TYPE,
+    "failure-domain.beta.kubernetes.io/region": REGION,
+    "failure-domain.beta.kubernetes.io/zone": ZONE,
+}
+
+
+def zone_label(region: str, zone: str) -> str:
+    """ARM's `1` as a node's `eastus-1`."""
+    return NO_ZONE if zone == NO_ZONE else f"{region}-{zone}"

@@ -1,0 +1,63 @@
+"""Karpenter's NodePool and AKSNodeClass."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from msgspec import Struct
+
+from nodesmith.model.quantity import Resources
+from nodesmith.model.requirements import Term
+from nodesmith.model.taints import Taint
+
+# The name under `limits` that caps the count of nodes.
+NODES = "nodes"
+
+
+class Budget(Struct, frozen=True):
+    nodes: str = "10%"
+    # None covers every reason; an empty list covers none.
+    reasons: tuple[str, ...] | None = None
+    schedule: str | None = None
+    duration: str | None = None
+
+
+class NodePool(Struct, frozen=True):
+    name: str
+    node_class: str = "default"
+    requirements: Term = ()
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    startup_taints: tuple[Taint, ...] = ()
+    limits: Resources = {}
+    weight: int = 0
+    # None is `Never`.
+    consolidate_after: timedelta | None = timedelta(0)
+    budgets: tuple[Budget, ...] = (Budget(),)
+    static: bool = False
+    deleting: bool = False
+    # Only Karpenter writes conditions, so they show that it runs in the cluster.
+    has_conditions: bool = False
+    reported_resources: Resources = {}
+    # Fields that are set and that the loop does not act on.
+    unenforced: tuple[str, ...] = ()
+
+
+class NodeClass(Struct, frozen=True):
+    name: str
+    image_family: str = "Ubuntu"
+    os_disk_gb: int = 128
+    max_pods: int | None = None
+    subnet_id: str = ""
+    artifact_streaming: bool = False
+    fips: bool = False
+    encryption_at_host: bool = False
+    vtpm: bool = False
+    secure_boot: bool = False
+    gpu_driver: bool = True
+    # These three are already spelt as an agent pool takes them.
+    kubelet_config: Mapping[str, Any] = {}
+    linux_os_config: Mapping[str, Any] = {}
+    local_dns_profile: Mapping[str, Any] = {}
+    tags: Mapping[str, str] = {}

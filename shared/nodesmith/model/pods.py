@@ -1,0 +1,72 @@
+"""Pods, reduced to what placement and removal depend on."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from msgspec import Struct
+
+from nodesmith.model.requirements import Term
+from nodesmith.model.taints import Toleration
+
+
+class Needs(Struct, frozen=True, cache_hash=True):
+    """What a pod asks of a node. Pods with equal needs are planned as one group."""
+
+    amounts: tuple[tuple[str, int], ...]
+    # Alternatives, each with the nodeSelector folded in. None at all matches no node.
+    node_terms: tuple[Term, ...] = ((),)
+    # Preferred node affinity, heaviest first.
+    preferred_terms: tuple[Term, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    priority: int = 0
+    # Fields that the pod uses and the planner does not take into account.
+    unchecked: tuple[str, ...] = ()
+
+    @property
+    def requests(self) -> dict[str, int]:
+        return dict(self.amounts)
+
+
+class Pod(Struct, frozen=True):
+    namespace: str
+    name: str
+    needs: Needs
+    uid: str = ""
+    labels: Mapping[str, str] = {}
+    owner_kind: str = ""
+    owner_name: str = ""
+    node: str = ""
+    nominated_node: str = ""
+    # The scheduler has tried this pod and found no node.
+    unschedulable: bool = False
+    gated: bool = False
+    terminating: bool = False
+    finished: bool = False
+    started_at: datetime | None = None
+    do_not_disrupt: str = ""
+    safe_to_evict: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def is_node_agent(self) -> bool:
+        """DaemonSet and static pods come and go with their node."""
+        return self.owner_kind in ("DaemonSet", "Node")
+
+    @property
+    def wants_node(self) -> bool:
+        held = self.gated or self.terminating or self.finished
+        return not (self.node or self.nominated_node or self.is_node_agent or held)
+
+    @property
+    def holds_room_on(self) -> str:
+        """The scheduler keeps room for a pod that it has nominated, too."""
+        return "" if self.finished else self.node or self.nominated_node
+
+
+class DaemonSet(Struct, frozen=True):
+    namespace: str
+    name: str
+    needs: Needs

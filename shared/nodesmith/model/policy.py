@@ -1,0 +1,77 @@
+"""The ClusterPolicy: what nodesmith may do to one cluster. It is both a manifest and a blob."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+_CLUSTER_ID = re.compile(
+    r"/subscriptions/([0-9a-f-]{36})/resourcegroups/([-\w.()]{0,89}[-\w()])"
+    r"/providers/microsoft\.containerservice/managedclusters/([a-z0-9][-\w]{0,62})",
+    re.IGNORECASE,
+)
+
+
+class ClusterId(Struct, frozen=True):
+    """Lower case throughout, because ARM varies the case of one and the same id."""
+
+    subscription: str
+    resource_group: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "ClusterId":
+        match = _CLUSTER_ID.fullmatch(text)
+        if not match:
+            raise ValueError(
+                f"{text!r} is not the resource id of an AKS cluster; "
+                "`az aks show -g GROUP -n NAME --query id` prints it"
+            )
+        return cls(*(part.lower() for part in match.groups()))
+
+    @property
+    def key(self) -> str:
+        return f"{self.subscription}/{self.resource_group}/{self.name}"
+
+    def __str__(self) -> str:
+        return (
+            f"/subscriptions/{self.subscription}/resourceGroups/{self.resource_group}"
+            f"/providers/Microsoft.ContainerService/managedClusters/{self.name}"
+        )
+
+
+class _Strict(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class Ceilings(_Strict, frozen=True):
+    launches_per_hour: Annotated[int, Meta(ge=0, le=100_000)] = 200
+    usd_per_hour: Annotated[float, Meta(ge=0, le=1e9)] = 100.0
+
+
+class PolicySpec(_Strict, frozen=True):
+    cluster_id: str
+    mode: Literal["observe", "provision"] = "observe"
+    # The stop switch: nothing is removed, and capacity is still added.
+    paused: bool | None = None
+    ceilings: Ceilings = Ceilings()
+
+    def __post_init__(self) -> None:
+        ClusterId.parse(self.cluster_id)
+
+
+class PolicyMetadata(_Strict, frozen=True):
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]*\Z", max_length=63)]
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class ClusterPolicy(_Strict, frozen=True):
+    api_version: Literal["nodesmith.io/v1"]
+    kind: Literal["ClusterPolicy"]
+    metadata: PolicyMetadata
+    spec: PolicySpec
+
+    @property
+    def cluster(self) -> ClusterId:
+        return ClusterId.parse(self.spec.cluster_id)

@@ -1,0 +1,75 @@
+"""Everything that a planner is given."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from nodesmith.model.catalog import Catalog, Shortage
+from nodesmith.model.nodepools import NodeClass, NodePool
+from nodesmith.model.nodes import Node
+from nodesmith.model.pods import DaemonSet, Pod
+from nodesmith.model.quantity import Resources
+
+MAX_AGENT_POOLS = 100
+MAX_NODES_PER_POOL = 1000
+
+
+class NodeModel(StrEnum):
+    """Who launches the nodes, which decides their allocatable, taints and limits."""
+
+    NAP = "nap"
+    AGENT_POOL = "agent-pool"
+
+
+class Objects(Struct, frozen=True):
+    """The Kubernetes objects of a cluster, or of a set of manifests."""
+
+    pods: tuple[Pod, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    daemon_sets: tuple[DaemonSet, ...] = ()
+    node_pools: tuple[NodePool, ...] = ()
+    node_classes: tuple[NodeClass, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class Shape(Struct, frozen=True, rename="camel"):
+    """Nodes of one shape are interchangeable, and share an agent pool."""
+
+    # The digest of what the NodePool and its AKSNodeClass put on the node.
+    template: str
+    vm_size: str
+    zone: str
+    capacity_type: str
+
+
+class OpenPool(Struct, frozen=True):
+    """An agent pool of ours that could be grown."""
+
+    shape: Shape
+    nodes: int
+    # Why it cannot be grown just now, if it cannot.
+    busy: str = ""
+
+
+class Snapshot(Struct, frozen=True):
+    objects: Objects
+    catalog: Catalog
+    node_model: NodeModel = NodeModel.NAP
+    default_max_pods: int = 250
+    shortages: tuple[Shortage, ...] = ()
+    # Allocatable as real nodes reported it, by `allocatable_key`.
+    learnt: Mapping[str, Resources] = {}
+    open_pools: tuple[OpenPool, ...] = ()
+    # One of the hundred is always the system pool.
+    free_pool_slots: int = MAX_AGENT_POOLS - 1
+    launches_left: int | None = None
+    usd_per_hour_left: float | None = None
+    # NodePools and pods that get no new node for now, each with the reason.
+    held_node_pools: Mapping[str, str] = {}
+    held_pods: Mapping[str, str] = {}
+
+
+def allocatable_key(vm_size: str, max_pods: int) -> str:
+    """AKS's memory reservation depends on both."""
+    return f"{vm_size.lower()}/{max_pods}"

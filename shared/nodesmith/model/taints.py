@@ -1,0 +1,36 @@
+"""Taints and tolerations."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from nodesmith.model import labels
+
+Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
+class Taint(Struct, frozen=True):
+    key: str
+    effect: Effect
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = "Equal"
+    value: str = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        if self.operator in ("Gt", "Lt"):
+            return False  # Behind a feature gate that is off by default.
+        return self.operator == "Exists" or self.value == taint.value
+
+
+# AKS puts this on every spot agent pool, and it cannot be taken off.
+SPOT_TAINT = Taint(labels.SCALE_SET_PRIORITY, "NoSchedule", labels.SPOT)
