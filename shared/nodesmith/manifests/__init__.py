@@ -1,0 +1,1 @@
+"""YAML, JSON and CSV text into the model. No I/O."""
