@@ -1,0 +1,233 @@
+"""Everything that could be bought, as arrays: a row for each template, size, zone and capacity."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nodesmith.model import labels
+from nodesmith.model.catalog import Shortage, VmSize, parse_size_name
+from nodesmith.model.nodepools import NodePool
+from nodesmith.model.pods import Needs
+from nodesmith.model.requirements import Requirement, Term
+from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
+from nodesmith.model.taints import SPOT_TAINT, Toleration
+from nodesmith.provisioning.templates import Template, pool_requirements, templates_of
+from nodesmith.scheduling.allocatable import allocatable, observed_allocatable
+from nodesmith.scheduling.node_affinity import Indices, LabelTable, Mask
+from nodesmith.scheduling.node_class import excluding_field
+from nodesmith.scheduling.node_labels import (
+    cluster_labels,
+    is_set_by_offering,
+    placement_labels,
+    size_labels,
+)
+from nodesmith.scheduling.refusal import Refusal, Rule
+from nodesmith.scheduling.resources import Amounts, ResourceColumns
+from nodesmith.scheduling.taints import HARD, untolerated
+
+
+class Sku(NamedTuple):
+    size: VmSize
+    zone: str
+    capacity_type: str
+    price: float
+
+
+@dataclass(frozen=True)
+class Offering:
+    template: Template
+    sku: Sku
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(
+            self.template.digest, self.sku.size.name, self.sku.zone, self.sku.capacity_type
+        )
+
+
+class Offerings:
+    def __init__(self, snapshot: Snapshot, wanted: Sequence[Needs], columns: ResourceColumns):
+        self.snapshot = snapshot
+        self.skus, self._sku_labels = _skus(snapshot)
+        self._cluster_labels = cluster_labels(snapshot.objects.nodes, snapshot.node_model)
+        self.templates: list[Template] = []
+        # NodePools that have no offering at all.
+        self.refusals: dict[str, Refusal] = {}
+
+        terms = dict.fromkeys(_terms_of(wanted))
+        rows: list[Indices] = []
+        for pool in sorted(snapshot.objects.node_pools, key=lambda pool: pool.name):
+            rows += self._add_pool(pool, terms)
+        self.sku_of: Indices = np.concatenate([np.zeros(0, np.intp), *rows])
+        self.template_of: Indices = np.repeat(np.arange(len(rows)), [len(r) for r in rows])
+
+        self.price = np.array([sku.price for sku in self.skus])[self.sku_of]
+        self.vcpus = np.array([sku.size.vcpus for sku in self.skus])[self.sku_of]
+        self.weight = np.array([t.pool.weight for t in self.templates])[self.template_of]
+        self.spot: Mask = self.admitted(Requirement(labels.CAPACITY_TYPE, "In", (labels.SPOT,)))
+        self.spot_tainted: Mask = self.spot & (snapshot.node_model is NodeModel.AGENT_POOL)
+        self.allocatable: Amounts = self._allocatable(columns)
+        # What is left for pending pods once the DaemonSets have taken theirs.
+        self.room: Amounts = self.allocatable.copy()
+        for daemon_set in snapshot.objects.daemon_sets:
+            self.room[self.accepting(daemon_set.needs)] -= columns.matrix(
+                [daemon_set.needs.requests]
+            )
+
+    def __len__(self) -> int:
+        return len(self.sku_of)
+
+    def __getitem__(self, row: int) -> Offering:
+        return Offering(self.templates[self.template_of[row]], self.skus[self.sku_of[row]])
+
+    def of_pool(self, name: str) -> Mask:
+        return self._by_template(template.pool.name == name for template in self.templates)
+
+    def admitted(self, requirement: Requirement) -> Mask:
+        if is_set_by_offering(requirement.key):
+            return self._sku_labels.admitted(requirement)[self.sku_of]
+        return self._by_template(
+            requirement.admits(self._label(template, requirement.key))
+            for template in self.templates
+        )
+
+    def matching(self, terms: Iterable[Term]) -> Mask:
+        matched = np.zeros(len(self), dtype=bool)
+        for term in terms:
+            matched |= np.logical_and.reduce([~matched, *map(self.admitted, term)])
+        return matched
+
+    def tolerated(
+        self, tolerations: tuple[Toleration, ...], effects: tuple[str, ...] = HARD
+    ) -> Mask:
+        """By the NodePool's own taints alone."""
+        return self._by_template(
+            untolerated(template.pool.taints, tolerations, effects) is None
+            for template in self.templates
+        )
+
+    def accepting(self, needs: Needs) -> Mask:
+        """The rows whose labels and taints admit the pod, whatever it requests."""
+        rows = self.matching(needs.node_terms) & self.tolerated(needs.tolerations)
+        return rows & ~self.spot_tainted if untolerated([SPOT_TAINT], needs.tolerations) else rows
+
+    def short(self, shortage: Shortage) -> Mask:
+        hit = [
+            shortage.family in ("", sku.size.family.lower())
+            and sku.size.vcpus >= shortage.min_vcpus
+            and shortage.zone in ("", sku.zone)
+            and shortage.capacity_type in ("", sku.capacity_type)
+            for sku in self.skus
+        ]
+        return np.array(hit, dtype=bool)[self.sku_of]
+
+    def row_of(self, shape: Shape) -> int | None:
+        return self._rows_by_shape.get(shape)
+
+    @cached_property
+    def _rows_by_shape(self) -> dict[Shape, int]:
+        return {self[row].shape: row for row in range(len(self))}
+
+    def _by_template(self, flags: Iterable[bool]) -> Mask:
+        return np.fromiter(flags, dtype=bool)[self.template_of]
+
+    def _label(self, template: Template, key: str) -> str | None:
+        return template.labels.get(key, self._cluster_labels.get(key))
+
+    def _add_pool(self, pool: NodePool, terms: Iterable[Term]) -> list[Indices]:
+        classes = {c.name: c for c in self.snapshot.objects.node_classes}
+        if unusable := _unusable(pool, classes):
+            self.refusals[pool.name] = Refusal(Rule.NODE_POOL_UNUSABLE, unusable)
+            return []
+        templates = templates_of(pool, classes[pool.node_class], terms, self.snapshot)
+        allowed = np.ones(len(self.skus), dtype=bool)
+        for requirement in pool_requirements(pool):
+            if is_set_by_offering(requirement.key):
+                allowed &= self._sku_labels.admitted(requirement)
+            else:
+                allowed &= requirement.admits(self._label(templates[0], requirement.key))
+            if not allowed.any():
+                self.refusals[pool.name] = _no_size(requirement, self.snapshot.node_model)
+                return []
+        rows = np.flatnonzero(allowed)
+        excluded = [excluding_field(templates[0].node_class, self.skus[r].size) for r in rows]
+        if all(excluded):
+            fields = ", ".join(sorted(set(excluded)))
+            reason = f"allows only sizes that AKSNodeClass {pool.node_class} rules out by {fields}"
+            self.refusals[pool.name] = Refusal(Rule.NO_SIZE, reason)
+            return []
+        self.templates += templates
+        return [rows[[not field for field in excluded]]] * len(templates)
+
+    def _allocatable(self, columns: ResourceColumns) -> Amounts:
+        snapshot, sizes = self.snapshot, self.snapshot.catalog.sizes
+        learnt = learnt_allocatable(snapshot)
+        position = {size.name: index for index, size in enumerate(sizes)}
+        size_of = np.array([position[sku.size.name] for sku in self.skus], np.intp)[self.sku_of]
+        result = np.zeros((len(self), len(columns.names)), dtype=np.int64)
+        by_settings: dict[tuple[int, int], Amounts] = {}
+        for index, template in enumerate(self.templates):
+            settings = (template.max_pods, template.node_class.os_disk_gb)
+            if settings not in by_settings:
+                by_settings[settings] = columns.matrix(
+                    allocatable(size, snapshot.node_model, *settings, learnt) for size in sizes
+                )
+            rows = self.template_of == index
+            result[rows] = by_settings[settings][size_of[rows]]
+        return result
+
+
+def learnt_allocatable(snapshot: Snapshot) -> dict[str, dict[str, int]]:
+    if snapshot.node_model is NodeModel.NAP:
+        return {}
+    stored = {key: dict(resources) for key, resources in snapshot.learnt.items()}
+    return stored | observed_allocatable(snapshot.objects.nodes)
+
+
+def _skus(snapshot: Snapshot) -> tuple[list[Sku], LabelTable]:
+    """Ordered so that, between equal prices, the first is the one to prefer."""
+    catalog = snapshot.catalog
+    skus, rows = [], []
+    places: dict[tuple[str, str], dict[str, str]] = {}
+    for size in sorted(catalog.sizes, key=lambda s: (-parse_size_name(s.name).version, s.name)):
+        own = size_labels(size)
+        for capacity_type in (labels.ON_DEMAND, labels.SPOT):
+            if (price := size.price(capacity_type)) is None:
+                continue
+            for zone in (*size.zones, labels.NO_ZONE):
+                if (zone, capacity_type) not in places:
+                    places[zone, capacity_type] = placement_labels(
+                        catalog.region, zone, capacity_type, snapshot.node_model
+                    )
+                skus.append(Sku(size, zone, capacity_type, price))
+                rows.append(own | places[zone, capacity_type])
+    return skus, LabelTable(rows)
+
+
+def _terms_of(wanted: Iterable[Needs]) -> Iterable[Term]:
+    for needs in wanted:
+        for term in needs.node_terms:
+            yield term
+            yield from (term + preferred for preferred in needs.preferred_terms)
+
+
+def _unusable(pool: NodePool, classes: Iterable[str]) -> str:
+    if pool.static:
+        return "is static (spec.replicas) and does not launch for pods"
+    if pool.deleting:
+        return "is being deleted"
+    if pool.node_class not in classes:
+        return f"refers to AKSNodeClass {pool.node_class}, which does not exist; create it"
+    return ""
+
+
+def _no_size(requirement: Requirement, model: NodeModel) -> Refusal:
+    if requirement.key == labels.MODE and model is NodeModel.AGENT_POOL:
+        reason = "asks for system nodes, and nodesmith launches only User agent pools"
+        return Refusal(Rule.NODE_POOL_UNUSABLE, reason)
+    return Refusal(
+        Rule.NO_SIZE, f"has no size in the catalogue left once it requires {requirement}"
+    )

@@ -1,0 +1,209 @@
+"""Chooses new nodes for groups of pods, by price.
+
+Every candidate offering is filled with waiting pods at once, as arrays, and the one that carries
+the most for its price is bought. The last nodes are then merged where one costs less than two.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from nodesmith.model.labels import NO_ZONE, ZONE
+from nodesmith.provisioning.allowance import Allowance, Floats
+from nodesmith.provisioning.offerings import Offerings
+from nodesmith.scheduling.node_affinity import Indices, Mask
+from nodesmith.scheduling.resources import Amounts, how_many_fit
+
+# Only the last nodes of a greedy run are poorly filled.
+_MERGED_TAIL = 6
+
+
+@dataclass(frozen=True)
+class Purchase:
+    row: int
+    # Pods by the index of their group.
+    load: Counter[int]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """One row for each group of pods."""
+
+    requests: Amounts
+    priority: Amounts
+    # The offerings that could hold one pod of the group.
+    eligible: Mask
+
+
+def pack(
+    offerings: Offerings, demand: Demand, waiting: Amounts, allowance: Allowance
+) -> list[Purchase]:
+    """NodePools are tried by falling weight. The pods placed are taken off `waiting`."""
+    purchases = []
+    for weight in sorted(set(offerings.weight.tolist()), reverse=True):
+        tier = offerings.weight == weight
+        has_fallback = (demand.eligible & (offerings.weight < weight)).any(axis=1)
+        runs = _runs(offerings, demand, tier, has_fallback, waiting, allowance)
+        for purchase in min(runs, key=_Run.shortfall).purchases:
+            allowance.buy(purchase.row)
+            waiting[list(purchase.load)] -= list(purchase.load.values())
+            purchases.append(purchase)
+    return purchases
+
+
+def _runs(
+    offerings: Offerings,
+    demand: Demand,
+    tier: Mask,
+    has_fallback: Mask,
+    waiting: Amounts,
+    allowance: Allowance,
+) -> Iterator["_Run"]:
+    """If a limit cuts the cheapest run short, also try runs that are sparing with the limit."""
+    eligible = demand.eligible & tier & allowance.affordable()
+    # What little may be bought goes to the pods of highest priority, then to those with no choice.
+    urgency = demand.priority * 2 + ~has_fallback
+    waiting = waiting * eligible.any(axis=1)
+
+    def run(cost: Floats, by_urgency: bool) -> _Run:
+        result = _Run(
+            offerings, demand.requests, eligible, urgency, waiting.copy(), allowance.fork()
+        )
+        result.buy_all(cost, by_urgency)
+        return result
+
+    yield (cheapest := run(offerings.price, by_urgency=False))
+    if cheapest.waiting.any():
+        for cost in (
+            offerings.price,
+            offerings.vcpus,
+            offerings.allocatable[:, 1],
+            np.ones(len(tier)),
+        ):
+            yield run(cost.astype(float), by_urgency=True)
+
+
+@dataclass
+class _Run:
+    offerings: Offerings
+    requests: Amounts
+    eligible: Mask
+    urgency: Amounts
+    waiting: Amounts
+    allowance: Allowance
+
+    def __post_init__(self) -> None:
+        self.purchases: list[Purchase] = []
+        snapshot = self.offerings.snapshot
+        zones = (node.labels.get(ZONE, "") for node in snapshot.objects.nodes)
+        self._nodes_in_zone = Counter(zone.rpartition("-")[2] for zone in zones)
+        self._strained_zones = {shortage.zone for shortage in snapshot.shortages}
+
+    def shortfall(self) -> tuple[list[int], float]:
+        levels = sorted(set(self.urgency.tolist()), reverse=True)
+        left_out = [int(self.waiting[self.urgency == level].sum()) for level in levels]
+        return left_out, round(sum(self.offerings.price[p.row] for p in self.purchases), 9)
+
+    def buy_all(self, cost: Floats, by_urgency: bool) -> None:
+        candidates = np.zeros(0, dtype=np.intp)
+        while self.waiting.any():
+            affordable = self.allowance.affordable()
+            if not (len(candidates) and affordable[candidates].all()):
+                candidates = self._undominated(affordable, cost)
+                worth = self._worth(candidates, cost)
+            active = np.flatnonzero((self.waiting > 0) & (worth > 0))
+            if not len(active):
+                break
+            counted = worth
+            if by_urgency:
+                counted = worth * (self.urgency == self.urgency[active].max())
+            order = active[np.lexsort((-worth[active], -self.urgency[active] * by_urgency))]
+            load = self._best_load(candidates, order, counted, cost)
+            while all(self.waiting[group] >= count for group, count in load.items()):
+                if (row := self._cheapest_for(load, cost)) is None:
+                    break
+                self._buy(Purchase(row, load))
+                if not self.allowance.affordable()[row]:
+                    break  # Another load may suit what can still be bought.
+        self._merge_tail()
+
+    def _undominated(self, affordable: Mask, cost: Floats) -> Indices:
+        """Leaves out each offering that one no dearer beats on room and on the pods it takes."""
+        takers = self.eligible[self.waiting > 0]
+        rows = np.flatnonzero(affordable & takers.any(axis=0))
+        rows = rows[np.lexsort((self.offerings.price[rows], cost[rows]))]
+        room, takes = self.offerings.room[rows], np.packbits(takers[:, rows], axis=0).T
+        kept = []
+        while len(rows):
+            kept.append(rows[0])
+            better = (room > room[0]).any(axis=1) | (takes & ~takes[0]).any(axis=1)
+            rows, room, takes = rows[better], room[better], takes[better]
+        return np.array(kept, dtype=np.intp)
+
+    def _worth(self, candidates: Indices, cost: Floats) -> Floats:
+        """For a pod of each group, the least that its share of a node costs; 0 if none fits."""
+        room = np.maximum(self.offerings.room[candidates], 1)
+        share = (self.requests[:, None, :] / room[None, :, :]).max(axis=2)
+        prices = np.where(self.eligible[:, candidates], share * cost[candidates], np.inf)
+        worth: Floats = np.nan_to_num(prices.min(axis=1, initial=np.inf), posinf=0)
+        return worth
+
+    def _best_load(
+        self, candidates: Indices, order: Indices, worth: Floats, cost: Floats
+    ) -> Counter[int]:
+        room = np.maximum(self.offerings.room[candidates], 0)
+        taken = np.zeros((len(order), len(candidates)), dtype=np.int64)
+        eligible = self.eligible[np.ix_(order, candidates)]
+        for step, group in enumerate(order):
+            fitting = how_many_fit(room, self.requests[group]) * eligible[step]
+            if fitting.any():
+                taken[step] = np.minimum(fitting, self.waiting[group])
+                room -= taken[step][:, None] * self.requests[group]
+        # Candidates are in rising order of cost, so a tie goes to the smaller node.
+        best = np.argmax(np.round((worth[order, None] * taken).sum(axis=0) / cost[candidates], 9))
+        return Counter({int(g): int(n) for g, n in zip(order, taken[:, best], strict=True) if n})
+
+    def _cheapest_for(self, load: Counter[int], cost: Floats) -> int | None:
+        offerings, groups = self.offerings, list(load)
+        needed = (self.requests[groups] * np.array(list(load.values()))[:, None]).sum(axis=0)
+        holds = self.eligible[groups].all(axis=0) & (how_many_fit(offerings.room, needed) > 0)
+        rows = np.flatnonzero(holds & self.allowance.affordable())
+        if not len(rows):
+            return None
+        for measure in (cost, offerings.price):
+            rows = rows[measure[rows] == measure[rows].min()]
+
+        def preference(row: int) -> tuple[int, ...]:
+            zone = offerings[row].sku.zone
+            new_pool, strained = not self.allowance.has_pool[row], zone in self._strained_zones
+            return zone == NO_ZONE, strained, new_pool, self._nodes_in_zone[zone]
+
+        return min(rows.tolist(), key=preference)
+
+    def _merge_tail(self) -> None:
+        price = self.offerings.price
+        for pair in combinations(self.purchases[-_MERGED_TAIL:], 2):
+            for purchase in pair:
+                self._buy(purchase, -1)
+            load = pair[0].load + pair[1].load
+            row = self._cheapest_for(load, price)
+            if row is not None and price[row] < price[pair[0].row] + price[pair[1].row] - 1e-9:
+                self._buy(Purchase(row, load))
+                self._merge_tail()
+                return
+            for purchase in pair:
+                self._buy(purchase)
+
+    def _buy(self, purchase: Purchase, count: int = 1) -> None:
+        """A count of -1 undoes the purchase."""
+        self.allowance.buy(purchase.row, count)
+        self._nodes_in_zone[self.offerings[purchase.row].sku.zone] += count
+        for group, pods in purchase.load.items():
+            self.waiting[group] -= pods * count
+        if count > 0:
+            self.purchases.append(purchase)
+        else:
+            self.purchases.remove(purchase)

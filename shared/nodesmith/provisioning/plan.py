@@ -1,0 +1,75 @@
+"""What the planner answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nodesmith.model.labels import zone_label
+from nodesmith.model.pods import Pod
+from nodesmith.model.quantity import CPU, MEMORY, PODS, Resources
+from nodesmith.model.snapshot import NodeModel
+from nodesmith.provisioning.offerings import Offering
+from nodesmith.scheduling.refusal import Refusal
+
+
+@dataclass(frozen=True)
+class NewNode:
+    name: str
+    offering: Offering
+    pods: tuple[Pod, ...]
+    allocatable: Resources
+    # By the pods and the DaemonSets together.
+    requested: Resources
+    # The same pods, as `Node.bought_for` counts them.
+    bought_for: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Plan:
+    region: str
+    node_model: NodeModel
+    nodes: tuple[NewNode, ...] = ()
+    # Pending pods that fit on present or starting nodes, by node.
+    existing: tuple[tuple[str, tuple[Pod, ...]], ...] = ()
+    unschedulable: tuple[tuple[Pod, Refusal], ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def usd_per_hour(self) -> float:
+        return round(sum((node.offering.sku.price for node in self.nodes), 0.0), 6)
+
+    def to_json(self) -> dict[str, Any]:
+        """The output of `nodesmith plan -o json`. Keys may be added, and never removed."""
+        return {
+            "usdPerHour": self.usd_per_hour,
+            "nodes": [self._node_json(node) for node in self.nodes],
+            "existing": [
+                {"name": name, "pods": [pod.key for pod in pods]} for name, pods in self.existing
+            ],
+            "unschedulable": [
+                {"pod": pod.key, "code": refusal.rule.value, "reason": refusal.reason}
+                for pod, refusal in self.unschedulable
+            ],
+            "warnings": list(self.warnings),
+            "region": self.region,
+            "nodeModel": self.node_model.value,
+        }
+
+    def _node_json(self, node: NewNode) -> dict[str, Any]:
+        sku = node.offering.sku
+        return {
+            "name": node.name,
+            "nodePool": node.offering.template.pool.name,
+            "vmSize": sku.size.name,
+            "zone": zone_label(self.region, sku.zone),
+            "capacityType": sku.capacity_type,
+            "usdPerHour": sku.price,
+            "pods": [pod.key for pod in node.pods],
+            "allocatable": _amounts_json(node.allocatable),
+            "requested": _amounts_json(node.requested),
+        }
+
+
+def _amounts_json(amounts: Resources) -> dict[str, int]:
+    names = {CPU: "milliCpu", MEMORY: "memoryBytes", PODS: "pods"}
+    return {names.get(name, name): amount for name, amount in amounts.items()}

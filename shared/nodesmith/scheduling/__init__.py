@@ -1,0 +1,1 @@
+"""The placement rules, one module each. No I/O."""
