@@ -1,0 +1,130 @@
+"""Between a planned node and the AKS agent pool that supplies it."""
+
+from collections.abc import Container, Mapping
+from itertools import count
+from typing import Any, cast
+
+from nodesmith.control.state import Facts, OwnPool
+from nodesmith.model import labels
+from nodesmith.model.aks import AgentPool
+from nodesmith.model.catalog import Catalog
+from nodesmith.model.digest import digest
+from nodesmith.model.policy import ClusterId
+from nodesmith.model.snapshot import NodeModel, Shape
+from nodesmith.model.taints import SPOT_TAINT, Effect, Taint
+from nodesmith.provisioning.offerings import Offering
+from nodesmith.scheduling.node_labels import placement_labels, size_labels
+
+# This tag, and nothing else, makes a pool ours.
+OWNER_TAG = "nodesmith-owner"
+TEMPLATE_TAG = "nodesmith-template"
+
+
+def is_ours(pool: AgentPool, cluster: ClusterId) -> bool:
+    return pool.tags.get(OWNER_TAG) == digest(cluster.key)
+
+
+def plan_pool(offering: Offering, facts: Facts, taken: Container[str]) -> OwnPool:
+    """The name follows from the shape, so two runs that race would create the same pool."""
+    template, sku = offering.template, offering.sku
+    names = (f"ns{digest([offering.shape, generation], 10)}" for generation in count())
+    offered = size_labels(sku.size) | placement_labels(
+        facts.cluster.region, sku.zone, sku.capacity_type, NodeModel.AGENT_POOL
+    )
+    spot = (SPOT_TAINT,) if sku.capacity_type == labels.SPOT else ()
+    return OwnPool(
+        name=next(name for name in names if name not in taken),
+        node_pool=template.pool.name,
+        shape=offering.shape,
+        usd_per_hour=sku.price,
+        max_pods=template.max_pods,
+        os_disk_gb=template.node_class.os_disk_gb,
+        version=facts.cluster.version,
+        labels={key: value for key, value in offered.items() if key.startswith("karpenter.")}
+        | {**template.labels, labels.MANAGED: "true"},
+        annotations=dict(template.pool.annotations),
+        taints=tuple(dict.fromkeys(template.pool.taints + spot)),
+    )
+
+
+def new_pool_properties(
+    pool: OwnPool, offering: Offering, cluster: ClusterId, facts: Facts, karpenter_labels: bool
+) -> dict[str, Any]:
+    node_class, shape = offering.template.node_class, pool.shape
+    security = {"enableVTPM": node_class.vtpm, "enableSecureBoot": node_class.secure_boot}
+    optional: dict[str, Any] = {
+        "availabilityZones": [shape.zone] if shape.zone != labels.NO_ZONE else None,
+        "vnetSubnetID": node_class.subnet_id or facts.subnet_id,
+        "podSubnetID": facts.pod_subnet_id,
+        "kubeletConfig": dict(node_class.kubelet_config),
+        "linuxOSConfig": dict(node_class.linux_os_config),
+        "localDNSProfile": dict(node_class.local_dns_profile),
+        "artifactStreamingProfile": node_class.artifact_streaming and {"enabled": True},
+        "enableFIPS": node_class.fips,
+        "enableEncryptionAtHost": node_class.encryption_at_host,
+        "securityProfile": any(security.values()) and security,
+        "gpuProfile": offering.sku.size.gpus and not node_class.gpu_driver and {"driver": "None"},
+    }
+    if shape.capacity_type == labels.SPOT:
+        optional |= {
+            "scaleSetPriority": "Spot",
+            "scaleSetEvictionPolicy": "Delete",
+            "spotMaxPrice": -1,
+        }
+    return {
+        "vmSize": shape.vm_size,
+        "type": "VirtualMachineScaleSets",
+        "mode": "User",
+        "osType": "Linux",
+        "osSKU": node_class.image_family,
+        "osDiskSizeGB": pool.os_disk_gb,
+        "maxPods": pool.max_pods,
+        "orchestratorVersion": pool.version,
+        "enableAutoScaling": False,
+        "scaleDownMode": "Delete",
+        "nodeLabels": {k: v for k, v in pool.labels.items() if _fits_a_pool(k, karpenter_labels)},
+        "nodeTaints": [str(taint) for taint in pool.taints],
+        "tags": {**node_class.tags, OWNER_TAG: digest(cluster.key), TEMPLATE_TAG: shape.template},
+        **{name: value for name, value in optional.items() if value},
+    }
+
+
+def labels_we_set(pool: OwnPool) -> dict[str, str]:
+    """Those that the agent pool did not take are patched onto the node."""
+    return {key: value for key, value in pool.labels.items() if not key.startswith(labels.AKS)}
+
+
+def recovered_pool(pool: AgentPool, catalog: Catalog) -> OwnPool:
+    """The record of a pool of ours that the stored state does not know."""
+    properties = pool.properties
+    own_labels: Mapping[str, str] = properties.get("nodeLabels") or {}
+    capacity_type = (
+        labels.SPOT if properties.get("scaleSetPriority") == "Spot" else labels.ON_DEMAND
+    )
+    zone = (properties.get("availabilityZones") or [labels.NO_ZONE])[0]
+    size = catalog.size(properties["vmSize"])
+    os_sku = "AzureLinux" if properties.get("osSKU") == "AzureLinux" else "Ubuntu"
+    return OwnPool(
+        name=pool.name,
+        node_pool=own_labels.get(labels.NODE_POOL, ""),
+        shape=Shape(pool.tags.get(TEMPLATE_TAG, ""), properties["vmSize"], zone, capacity_type),
+        usd_per_hour=(size and size.price(capacity_type)) or 0.0,
+        max_pods=properties["maxPods"],
+        os_disk_gb=properties["osDiskSizeGB"],
+        version=pool.version,
+        labels={labels.MODE: "user", labels.AKS + "os-sku": os_sku, **own_labels},
+        taints=tuple(map(parse_taint, properties.get("nodeTaints") or ())),
+    )
+
+
+def parse_taint(text: str) -> Taint:
+    pair, _, effect = text.rpartition(":")
+    key, _, value = pair.partition("=")
+    return Taint(key, cast(Effect, effect), value)
+
+
+def _fits_a_pool(key: str, karpenter_labels: bool) -> bool:
+    domain = key.rpartition("/")[0]
+    if domain.startswith("karpenter.") and key != labels.NODE_POOL:
+        return karpenter_labels
+    return not f".{domain}".endswith((".kubernetes.azure.com", ".kubernetes.io", ".k8s.io"))

@@ -1,0 +1,126 @@
+"""Follows each claim from launched through registered to ready, by looking at the nodes."""
+
+from datetime import timedelta
+
+from msgspec import structs
+
+from nodesmith.control.agent_pools import labels_we_set
+from nodesmith.control.state import IN_FLIGHT, Claim, Hold, OwnPool, Phase, Tally
+from nodesmith.control.tick import Tick
+from nodesmith.disruption.emptiness import pods_by_node
+from nodesmith.disruption.protection import occupant
+from nodesmith.model.duration import format_duration
+from nodesmith.model.nodes import Node
+from nodesmith.scheduling.allocatable import observed_allocatable
+from nodesmith.scheduling.taints import is_boot_taint
+
+JOIN_DEADLINE = timedelta(minutes=15)
+READY_DEADLINE = timedelta(minutes=10)
+
+_STRIKES_BEFORE_PAUSE = 2
+_FIRST_PAUSE = timedelta(minutes=30)
+_LONGEST_PAUSE = timedelta(hours=8)
+
+
+def match_nodes(tick: Tick) -> None:
+    """A pool's VMs are alike, so a new node goes to the pool's oldest claim that has none."""
+    for record in tick.state.pools.values():
+        named = {claim.node for claim in record.claims}
+        nodes = (
+            n for n in tick.nodes.values() if n.agent_pool == record.name and n.name not in named
+        )
+        unnamed = (claim for claim in record.claims if not claim.node)
+        for claim, node in zip(unnamed, nodes, strict=False):
+            claim.node = node.name
+
+
+def follow_claims(tick: Tick) -> None:
+    state, pods = tick.state, pods_by_node(tick.objects)
+    state.learnt |= observed_allocatable(tick.nodes.values())
+    for record in state.pools.values():
+        for claim in record.claims:
+            node = tick.nodes.get(claim.node)
+            _advance(tick, record, claim, node)
+            if node and claim.phase is not Phase.DELETING:
+                with tick.attempt():
+                    _decorate(tick, record, node)
+            if claim.phase is Phase.READY and occupant(pods[claim.node]):
+                _count_waste(tick, claim, -1)
+                claim.empty_since, claim.pod_uids = None, []
+            elif claim.phase is Phase.READY:
+                claim.empty_since = claim.empty_since or tick.now
+    pending = {pod.uid for pod in tick.objects.pods if pod.wants_node}
+    state.wasted = {uid: tally for uid, tally in state.wasted.items() if uid in pending}
+
+
+def give_up_on(tick: Tick, claim: Claim, why: str, grace: timedelta = timedelta(0)) -> None:
+    claim.phase, claim.failure, claim.deadline = Phase.FAILED, why, tick.now + grace
+    claim.empty_since = None
+    tick.report.act("failed", f"{claim.node or claim.name} no longer counts as capacity: {why}")
+
+
+def strike(tick: Tick, node_pool: str, claim: Claim, why: str) -> None:
+    """Nodes that were launched together and fail together are one strike."""
+    tally = tick.state.strikes.get(node_pool)
+    if tally and claim.created_at < tally.last_at:
+        return
+    count = tally.count + 1 if tally else 1
+    tick.state.strikes[node_pool] = Tally(count=count, last_at=tick.now)
+    if count >= _STRIKES_BEFORE_PAUSE:
+        pause = min(_FIRST_PAUSE * 2 ** min(count - _STRIKES_BEFORE_PAUSE, 10), _LONGEST_PAUSE)
+        hold_node_pool(tick, node_pool, pause, f"{count} launches in a row gave no node: {why}")
+
+
+def hold_node_pool(tick: Tick, node_pool: str, wait: timedelta, why: str) -> None:
+    until = tick.now + wait
+    reason = f"is paused until {until:%H:%M} UTC, because {why.rstrip('.')}"
+    tick.state.node_pool_holds[node_pool] = Hold(until=until, reason=reason)
+    tick.report.act("nodepool-paused", f"NodePool {node_pool} {reason}")
+
+
+def _advance(tick: Tick, record: OwnPool, claim: Claim, node: Node | None) -> None:
+    lacking = (
+        _lacks(node, claim) if node else f"it did not join in {format_duration(JOIN_DEADLINE)}"
+    )
+    if claim.phase is Phase.REMOVING and not lacking:
+        claim.failure = ""
+    elif claim.phase is Phase.READY and node is None:
+        give_up_on(tick, claim, "its Node object is gone", JOIN_DEADLINE)
+    elif claim.phase in (*IN_FLIGHT, Phase.FAILED) and not lacking:
+        if claim.phase is not Phase.FAILED:
+            _count_waste(tick, claim, +1)
+        claim.phase, claim.deadline, claim.failure, claim.bought_for = Phase.READY, None, "", {}
+        tick.state.strikes.pop(record.node_pool, None)
+        tick.report.act("ready", f"{claim.node} is Ready")
+    elif claim.phase in (Phase.INTENDED, Phase.LAUNCHED) and node:
+        claim.phase, claim.deadline = Phase.REGISTERED, tick.now + READY_DEADLINE
+        tick.report.act("registered", f"{claim.node} has joined the cluster")
+    elif claim.phase in IN_FLIGHT and claim.deadline and tick.now >= claim.deadline:
+        give_up_on(tick, claim, lacking)
+        strike(tick, record.node_pool, claim, lacking)
+
+
+def _lacks(node: Node, claim: Claim) -> str:
+    if not node.ready or any(map(is_boot_taint, node.taints)):
+        return "it joined but did not become Ready"
+    if missing := [name for name in claim.awaited if not node.allocatable.get(name)]:
+        return f"it does not offer {', '.join(missing)}; check that the device plugin runs on it"
+    return ""
+
+
+def _decorate(tick: Tick, record: OwnPool, node: Node) -> None:
+    labels = {k: v for k, v in labels_we_set(record).items() if k not in node.labels}
+    annotations = {k: v for k, v in record.annotations.items() if k not in node.annotations}
+    if labels or annotations:
+        tick.kubernetes.add_metadata(node.name, labels, annotations)
+        tick.nodes[node.name] = structs.replace(
+            node, labels={**node.labels, **labels}, annotations={**node.annotations, **annotations}
+        )
+
+
+def _count_waste(tick: Tick, claim: Claim, change: int) -> None:
+    """A node counts against its pods from when it is Ready until something runs on it."""
+    for uid in claim.pod_uids:
+        tally = tick.state.wasted.get(uid)
+        count = max(0, (tally.count if tally else 0) + change)
+        tick.state.wasted[uid] = Tally(count=count, last_at=tick.now)

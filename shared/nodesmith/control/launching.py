@@ -1,0 +1,179 @@
+"""Buys the nodes of a plan: store the intent, then send one conditional PUT for each pool."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from nodesmith.control.agent_pools import new_pool_properties, plan_pool
+from nodesmith.control.arm_errors import ArmError, Fault
+from nodesmith.control.claims import JOIN_DEADLINE
+from nodesmith.control.report import Note
+from nodesmith.control.rivals import launch_blocker
+from nodesmith.control.setbacks import describe_pool, remember
+from nodesmith.control.state import Change, ChangeKind, Facts, Hold, OwnPool, Phase, held
+from nodesmith.control.survey import recent_facts, survey, sync
+from nodesmith.control.tick import Tick
+from nodesmith.control.view import growable_pools, snapshot
+from nodesmith.model.aks import AgentPool
+from nodesmith.model.quantity import is_extended
+from nodesmith.model.snapshot import Shape
+from nodesmith.provisioning.plan import NewNode, Plan
+from nodesmith.provisioning.planner import make_plan
+
+# Refusals that one run plans around; the next run takes over after that.
+_ROUNDS = 8
+_RESEND_FOR = timedelta(minutes=5)
+
+
+@dataclass
+class Launches:
+    plan: Plan | None = None
+    bought: list[NewNode] = field(default_factory=list)
+    blocker: Note | None = None
+
+
+def answer_pending_pods(tick: Tick, result: Launches) -> None:
+    """Plans from cached facts first, so that a pod which nothing can help costs no ARM calls."""
+    facts = recent_facts(tick)
+    planned_from = snapshot(tick, facts)
+    result.plan = make_plan(planned_from)
+    if not (tick.provisioning and result.plan.nodes):
+        return
+    result.blocker = launch_blocker(tick, facts)
+    for _ in range(0 if result.blocker else _ROUNDS):
+        facts, pools = survey(tick)
+        if blocker := launch_blocker(tick, facts):
+            result.blocker = blocker
+            return
+        if (current := snapshot(tick, facts, fresh_quota=True)) != planned_from:
+            planned_from, result.plan = current, make_plan(current)
+        bought = _launch(tick, facts, pools, result.plan.nodes)
+        result.bought += bought
+        if len(bought) == len(result.plan.nodes):
+            return
+
+
+def _launch(
+    tick: Tick, facts: Facts, pools: Mapping[str, AgentPool], nodes: Sequence[NewNode]
+) -> list[NewNode]:
+    """Stops at the first refusal, since what it teaches may change the rest of the plan."""
+    by_shape: dict[Shape, list[NewNode]] = defaultdict(list)
+    for node in nodes:
+        by_shape[node.offering.shape].append(node)
+    bought: list[NewNode] = []
+    for batch in by_shape.values():
+        record, change = _intend(tick, facts, pools, batch)
+        tick.save()
+        tags = batch[0].offering.template.node_class.tags
+        sent = _send(tick, facts, record, change, pools.get(record.name), tags)
+        tick.save()
+        if not sent:
+            break
+        bought += batch
+    return bought
+
+
+def _intend(
+    tick: Tick, facts: Facts, pools: Mapping[str, AgentPool], batch: Sequence[NewNode]
+) -> tuple[OwnPool, Change]:
+    state, offering = tick.state, batch[0].offering
+    change = Change(kind=ChangeKind.GROW, started_at=tick.now, count=len(batch))
+    record = next((p for p in growable_pools(tick, facts) if p.shape == offering.shape), None)
+    if record and (pool := pools.get(record.name)):
+        change.etag, change.count = pool.etag, pool.count + len(batch)
+        record.usd_per_hour = offering.sku.price
+        record.annotations = dict(offering.template.pool.annotations)
+    else:
+        record = record or plan_pool(offering, facts, {*facts.other_pools, *state.pools})
+        state.pools[record.name] = record
+        karpenter_labels = not state.karpenter_labels_refused
+        change.new_pool = new_pool_properties(
+            record, offering, tick.cluster, facts, karpenter_labels
+        )
+    record.change, record.empty_since = change, None
+    for node in batch:
+        claim = state.new_claim(record, Phase.INTENDED, tick.now)
+        claim.deadline = tick.now + JOIN_DEADLINE
+        claim.bought_for = dict(node.bought_for)
+        claim.pod_uids = [pod.uid for pod in node.pods]
+        claim.awaited = [name for name, n in node.requested.items() if n and is_extended(name)]
+    return record, change
+
+
+def resume(tick: Tick, record: OwnPool, change: Change) -> None:
+    """An earlier run stored this intent, and did not learn whether its PUT arrived."""
+    pool = tick.aks.pool(record.name)
+    if (pool.etag if pool else None) != change.etag:
+        _go_by_pool(tick, record, change, pool)
+    elif not held(record.hold, tick.now):
+        facts, _ = survey(tick)
+        if tick.now - change.started_at > _RESEND_FOR:
+            reason = f"Azure did not answer for agent pool {record.name}"
+            record.hold = Hold(until=tick.now + _RESEND_FOR, reason=reason)
+            _abandon(tick, record, change)
+        elif launch_blocker(tick, facts):
+            _abandon(tick, record, change)
+        else:
+            # The same condition as before: should the first PUT still be on its way, one loses.
+            tick.save()
+            _send(tick, facts, record, change, pool, {}, again=True)
+
+
+def _send(
+    tick: Tick,
+    facts: Facts,
+    record: OwnPool,
+    change: Change,
+    pool: AgentPool | None,
+    tags: Mapping[str, str],
+    again: bool = False,
+) -> bool:
+    """True if ARM took the PUT. Raises if that is not known; the intent then stands."""
+    current = {**pool.properties, "tags": {**pool.tags, **tags}} if pool else change.new_pool
+    nodes = len(record.in_phase(Phase.INTENDED))
+    try:
+        url = tick.aks.put_pool(record.name, {**current, "count": change.count}, change.etag)
+    except ArmError as error:
+        if error.fault is Fault.NO_ANSWER:
+            raise
+        if error.fault is not Fault.CHANGED:
+            remember(tick, facts, record, error, nodes)
+        # A repeat may have been refused because the first PUT has arrived after all.
+        if again or error.fault is Fault.CHANGED:
+            pool = tick.aks.pool(record.name)
+            if (pool.etag if pool else None) != change.etag:
+                _go_by_pool(tick, record, change, pool)
+                return False
+        _abandon(tick, record, change)
+        return False
+    _accept(tick, record, change, url)
+    cost = f"${record.usd_per_hour * nodes:.3f}/h"
+    what = f"{nodes} x {describe_pool(record, facts)} for NodePool {record.node_pool}"
+    tick.report.act("launched", f"Launching {what}, {cost}")
+    return True
+
+
+def _accept(tick: Tick, record: OwnPool, change: Change, url: str) -> None:
+    change.accepted, change.url, change.new_pool = True, url, {}
+    for claim in record.in_phase(Phase.INTENDED):
+        claim.phase = Phase.LAUNCHED
+        tick.state.launches.append(tick.now)
+
+
+def _go_by_pool(tick: Tick, record: OwnPool, change: Change, pool: AgentPool | None) -> None:
+    """The pool has changed, by our PUT or another's. Either way its count says what is coming."""
+    if not (pool and pool.state in ("Failed", "Canceled")):
+        sync(tick, record, pool)
+    if record.in_phase(Phase.INTENDED, Phase.LAUNCHED):
+        _accept(tick, record, change, url="")
+    else:
+        record.change = None
+
+
+def _abandon(tick: Tick, record: OwnPool, change: Change) -> None:
+    record.claims = [claim for claim in record.claims if claim.phase is not Phase.INTENDED]
+    record.change = None
+    # A pool that was never created stays on record only to carry its hold.
+    if change.etag is None and not held(record.hold, tick.now):
+        del tick.state.pools[record.name]

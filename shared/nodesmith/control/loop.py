@@ -1,0 +1,149 @@
+"""The loop: lease, read, plan, store the intent, act, tell. Every trigger ends up here."""
+
+from contextlib import suppress
+
+from nodesmith.control.arm_errors import ArmError
+from nodesmith.control.claims import follow_claims, match_nodes
+from nodesmith.control.following import follow_azure
+from nodesmith.control.launching import Launches, answer_pending_pods
+from nodesmith.control.observing import would_launch, would_remove
+from nodesmith.control.ports import KubernetesError, Ports, StoreError, Superseded
+from nodesmith.control.registry import Registry
+from nodesmith.control.removal import call_off, remove_nodes
+from nodesmith.control.report import Report, last_decision, last_run
+from nodesmith.control.settings import Settings
+from nodesmith.control.state import Phase, held
+from nodesmith.control.survey import survey
+from nodesmith.control.telling import report_usage, tell_pods
+from nodesmith.control.tick import Tick
+from nodesmith.errors import NodesmithError
+from nodesmith.model.policy import ClusterId
+from nodesmith.provisioning.warnings import agent_pool_warnings
+
+_LONGEST_BATCH_SECONDS = 10
+
+
+def reconcile(
+    ports: Ports, settings: Settings, cluster: ClusterId, refresh: bool = False
+) -> Report:
+    """With `refresh`, something has changed in Azure, so what is cached is not trusted."""
+    report = Report(cluster=cluster.name, at=ports.clock.now())
+    lease = None
+    try:
+        if (policy := Registry(ports.store).policy(cluster)) is None:
+            raise StoreError(f"{cluster} has no ClusterPolicy")
+        report.cluster, report.mode = policy.metadata.name, policy.spec.mode
+        lease = ports.store.lease(f"clusters/{cluster.key}/lease", settings.lease_seconds)
+        if lease is None:
+            raise Superseded("Another run is working on this cluster.")
+        _run(Tick(ports, settings, policy, lease, report), refresh)
+    except Superseded as error:
+        report.outcome = "skipped"
+        report.notice("superseded", str(error))
+    except NodesmithError as error:
+        report.outcome = "failed"
+        report.notice("stopped", str(error))
+    finally:
+        if lease:
+            with suppress(StoreError):  # It runs out by itself.
+                lease.release()
+    if report.outcome != "skipped":
+        _record(ports, cluster, report)
+    return report
+
+
+def _run(tick: Tick, refresh: bool) -> None:
+    if tick.provisioning:
+        _wait_for_whole_batch(tick)
+    tick.read_cluster()
+    for warning in tick.objects.warnings:
+        tick.report.notice("warning", warning)
+    if tick.provisioning:
+        _provision(tick, refresh)
+    else:
+        _observe(tick, refresh)
+    tick.save()
+
+
+def _provision(tick: Tick, refresh: bool) -> None:
+    match_nodes(tick)
+    follow_azure(tick, refresh)
+    follow_claims(tick)
+    launches, wanted = _answer(tick)
+    remove_nodes(tick, wanted)
+    tick.save()
+    try:
+        tell_pods(tick, launches)
+        report_usage(tick)
+    except (KubernetesError, ArmError) as error:
+        tick.report.notice("not-told", f"Events or NodePool status could not be written. {error}")
+    _standing_notices(tick)
+
+
+def _observe(tick: Tick, refresh: bool) -> None:
+    # The one change in this mode: a removal that was begun in `provision` is not left hanging.
+    for record in tick.state.pools.values():
+        for claim in record.in_phase(Phase.REMOVING):
+            with tick.attempt():
+                call_off(tick, claim, "the cluster is now in observe mode")
+    with tick.attempt():
+        if refresh:
+            survey(tick)
+    launches, wanted = _answer(tick)
+    if launches.plan:
+        would_launch(tick, launches.plan)
+    with tick.attempt():
+        would_remove(tick, wanted)
+
+
+def _answer(tick: Tick) -> tuple[Launches, set[str]]:
+    """Also the names of the present nodes that pending pods fit on."""
+    launches = Launches()
+    if tick.report.pending_pods:
+        with tick.attempt():
+            answer_pending_pods(tick, launches)
+    if launches.blocker:
+        tick.report.notices.append(launches.blocker)
+    if launches.plan is None:
+        return launches, set()
+    tick.report.plan = launches.plan.to_json()
+    for warning in launches.plan.warnings:
+        tick.report.notice("warning", warning)
+    return launches, {name for name, _ in launches.plan.existing}
+
+
+def _wait_for_whole_batch(tick: Tick) -> None:
+    """Pods of one rollout pack better together, so wait while more keep turning up."""
+    known = tick.state.unschedulable_pods
+    for _ in range(_LONGEST_BATCH_SECONDS):
+        tick.state.unschedulable_pods = tick.kubernetes.count_unschedulable()
+        if tick.state.unschedulable_pods <= known:
+            return
+        known = tick.state.unschedulable_pods
+        tick.ports.clock.sleep(1)
+
+
+def _standing_notices(tick: Tick) -> None:
+    holds = tick.state.node_pool_holds
+    for name in list(holds):
+        if reason := held(holds[name], tick.now):
+            tick.report.notice("nodepool-paused", f"NodePool {name} {reason}")
+        else:
+            del holds[name]
+    for warning in agent_pool_warnings(tick.objects):
+        tick.report.notice("warning", warning)
+    for pool in tick.objects.node_pools:
+        if pool.unenforced:
+            settings = " and ".join(pool.unenforced)
+            message = f"NodePool {pool.name}: only empty nodes are removed, in spite of {settings}"
+            tick.report.notice("not-enforced", message)
+
+
+def _record(ports: Ports, cluster: ClusterId, report: Report) -> None:
+    try:
+        last_run(ports.store, cluster).replace(report)
+        if report.actions or report.plan:
+            last_decision(ports.store, cluster).replace(report)
+    except StoreError as error:
+        if report.outcome != "failed":
+            report.notice("not-recorded", str(error))

@@ -1,0 +1,133 @@
+"""All that the loop needs from outside. Each port has a real and a simulated implementation."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+
+from nodesmith.control.arm_errors import ArmError
+from nodesmith.errors import NodesmithError
+from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
+from nodesmith.model.catalog import Quota, VmSize
+from nodesmith.model.nodepools import NodePool
+from nodesmith.model.nodes import Node
+from nodesmith.model.pods import Pod
+from nodesmith.model.policy import ClusterId
+from nodesmith.model.quantity import Resources
+from nodesmith.model.snapshot import Objects
+from nodesmith.model.taints import Taint
+
+
+class StoreError(NodesmithError):
+    """Blob storage failed, or holds something that this version cannot read."""
+
+
+class Superseded(StoreError):
+    """Another writer has changed the blob, or taken the lease."""
+
+
+class KubernetesError(NodesmithError):
+    """The API server refused a request, or did not answer."""
+
+
+class Clock(Protocol):
+    def now(self) -> datetime: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class Blob(NamedTuple):
+    data: bytes
+    etag: str
+
+
+class Lease(Protocol):
+    def renew(self) -> None:
+        """Raises Superseded if somebody else has held the lease since."""
+
+    def release(self) -> None: ...
+
+
+class Store(Protocol):
+    def read(self, name: str) -> Blob | None: ...
+
+    def write(self, name: str, data: bytes, etag: str | None) -> str:
+        """Replace the version `etag`, or with None create the blob; else raise Superseded."""
+
+    def names(self, prefix: str) -> list[str]: ...
+
+    def lease(self, name: str, seconds: int) -> Lease | None:
+        """None while somebody else holds it."""
+
+
+class Kubernetes(Protocol):
+    """A read returns everything that was asked for, or raises KubernetesError."""
+
+    def objects(self) -> Objects: ...
+
+    def count_unschedulable(self) -> int: ...
+
+    def pods_on(self, node: str) -> list[Pod]: ...
+
+    def node(self, name: str) -> Node | None: ...
+
+    def lease_renewed(self, name: str) -> datetime | None:
+        """When a leader-election Lease of that name, in any namespace, was last renewed."""
+
+    def set_taint(self, node: str, key: str, taint: Taint | None) -> None:
+        """Replace the node's taints with that key. A node that is gone is no error."""
+
+    def add_metadata(
+        self, node: str, labels: Mapping[str, str], annotations: Mapping[str, str]
+    ) -> None: ...
+
+    def delete_node(self, name: str) -> None: ...
+
+    def tell(self, pod: Pod, reason: str, message: str, warning: bool, now: datetime) -> None: ...
+
+    def report_usage(self, pool: NodePool, usage: Resources) -> None: ...
+
+
+class Outcome(NamedTuple):
+    """Of a long ARM operation."""
+
+    done: bool
+    error: ArmError | None = None
+
+
+class Aks(Protocol):
+    """One cluster in ARM. Calls are never retried. A write returns its operation's URL, if any."""
+
+    def cluster(self) -> ManagedCluster: ...
+
+    def pools(self) -> list[AgentPool]: ...
+
+    def pool(self, name: str) -> AgentPool | None: ...
+
+    def machines(self, pool: str) -> list[Machine]: ...
+
+    def put_pool(self, name: str, properties: Mapping[str, Any], etag: str | None) -> str:
+        """Replace the version `etag`, or with None create the pool."""
+
+    def delete_machines(self, pool: str, names: Sequence[str]) -> str: ...
+
+    def delete_pool(self, name: str, etag: str | None) -> str: ...
+
+    def outcome(self, url: str) -> Outcome: ...
+
+
+class Compute(Protocol):
+    """What one subscription can buy."""
+
+    def sizes(self, region: str) -> list[VmSize]: ...
+
+    def quota(self, region: str) -> Quota: ...
+
+
+@dataclass(frozen=True)
+class Ports:
+    clock: Clock
+    store: Store
+    kubernetes: Callable[[ClusterId], Kubernetes]
+    aks: Callable[[ClusterId], Aks]
+    compute: Callable[[str], Compute]

@@ -1,0 +1,46 @@
+"""What one run of the loop did, or would have done, and why."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from nodesmith.control.documents import Stored
+from nodesmith.control.ports import Store
+from nodesmith.control.state import Record
+from nodesmith.disruption.protection import Kept
+from nodesmith.model.policy import ClusterId
+
+
+class Note(Record):
+    code: str
+    message: str
+
+
+class Report(Record):
+    cluster: str
+    at: datetime
+    mode: str = ""
+    # `skipped` means that another run holds the lease.
+    outcome: Literal["done", "incomplete", "skipped", "failed"] = "done"
+    pending_pods: int = 0
+    # The last plan that was made, as `nodesmith plan -o json` prints it.
+    plan: dict[str, Any] | None = None
+    # What happened in this run; `notices` say how things stand.
+    actions: list[Note] = []
+    notices: list[Note] = []
+    kept: list[Kept] = []
+
+    def act(self, code: str, message: str) -> None:
+        self.actions.append(Note(code=code, message=message))
+
+    def notice(self, code: str, message: str) -> None:
+        if (note := Note(code=code, message=message)) not in self.notices:
+            self.notices.append(note)
+
+
+def last_run(store: Store, cluster: ClusterId) -> Stored[Report]:
+    return Stored(store, f"clusters/{cluster.key}/last-run.json", Report)
+
+
+def last_decision(store: Store, cluster: ClusterId) -> Stored[Report]:
+    """The last run that had something to do, which idle runs do not overwrite."""
+    return Stored(store, f"clusters/{cluster.key}/last-decision.json", Report)

@@ -1,0 +1,154 @@
+"""What the loop remembers about one cluster. These are stored formats: add fields with defaults."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from nodesmith.control.documents import Stored
+from nodesmith.control.ports import Store
+from nodesmith.model.aks import ManagedCluster
+from nodesmith.model.policy import ClusterId
+from nodesmith.model.snapshot import Shape
+from nodesmith.model.taints import Taint
+
+
+class Record(Struct, rename="camel", kw_only=True):
+    pass
+
+
+class Phase(StrEnum):
+    INTENDED = "intended"
+    LAUNCHED = "launched"
+    REGISTERED = "registered"
+    READY = "ready"
+    # No longer counted as capacity. It is adopted if it turns Ready, or removed at its deadline.
+    FAILED = "failed"
+    # Tainted, and can still be called off.
+    REMOVING = "removing"
+    DELETING = "deleting"
+
+
+IN_FLIGHT = (Phase.INTENDED, Phase.LAUNCHED, Phase.REGISTERED)
+
+
+class Claim(Record):
+    """One VM, from the decision to buy it until it is gone."""
+
+    name: str
+    phase: Phase
+    created_at: datetime
+    deadline: datetime | None = None
+    # The machine's name, which is also the node's, once it is known.
+    node: str = ""
+    bought_for: dict[str, int] = {}
+    # The uids of the pods that it was bought for, until it has been of use.
+    pod_uids: list[str] = []
+    # Resources that a device plugin must advertise before the node is ready.
+    awaited: list[str] = []
+    empty_since: datetime | None = None
+    failure: str = ""
+
+
+class ChangeKind(StrEnum):
+    GROW = "grow"
+    DELETE_MACHINES = "delete-machines"
+    DELETE_POOL = "delete-pool"
+
+
+class Change(Record):
+    """A write to an agent pool. It is stored before it is sent."""
+
+    kind: ChangeKind
+    started_at: datetime
+    # The version of the pool that the write is conditional on; None for a new pool.
+    etag: str | None = None
+    count: int = 0
+    # The body of a pool that does not exist yet.
+    new_pool: dict[str, Any] = {}
+    accepted: bool = False
+    url: str = ""
+
+
+class Hold(Record):
+    until: datetime
+    reason: str
+
+
+def held(hold: Hold | None, now: datetime) -> str:
+    return hold.reason if hold and now < hold.until else ""
+
+
+class OwnPool(Record):
+    """An agent pool that carries our tag, with a claim for each of its VMs."""
+
+    name: str
+    node_pool: str
+    shape: Shape
+    usd_per_hour: float
+    max_pods: int
+    os_disk_gb: int
+    version: str
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    claims: list[Claim] = []
+    change: Change | None = None
+    hold: Hold | None = None
+    # Its count is above its machines, so growing it would buy more than was planned.
+    retired: bool = False
+    synced_at: datetime | None = None
+    empty_since: datetime | None = None
+
+    def in_phase(self, *phases: Phase) -> list[Claim]:
+        return [claim for claim in self.claims if claim.phase in phases]
+
+
+class Tally(Record):
+    count: int
+    last_at: datetime
+
+
+class ClusterState(Record):
+    pools: dict[str, OwnPool] = {}
+    claims_made: int = 0
+    # When each node of the last hour was launched.
+    launches: list[datetime] = []
+    learnt: dict[str, dict[str, int]] = {}
+    # By pod uid: nodes that were bought for the pod, became Ready and stayed empty.
+    wasted: dict[str, Tally] = {}
+    # By NodePool: rounds of launches that gave no working node, since the last that did.
+    strikes: dict[str, Tally] = {}
+    node_pool_holds: dict[str, Hold] = {}
+    hold: Hold | None = None
+    karpenter_labels_refused: bool = False
+    unschedulable_pods: int = 0
+    # By pod uid: the digest of each event that the pod has had, and when.
+    told: dict[str, dict[str, datetime]] = {}
+
+    def new_claim(self, pool: OwnPool, phase: Phase, now: datetime) -> Claim:
+        self.claims_made += 1
+        claim = Claim(name=f"{pool.node_pool}-{self.claims_made}", phase=phase, created_at=now)
+        pool.claims.append(claim)
+        return claim
+
+
+class Facts(Record):
+    """The last reading of the cluster in ARM."""
+
+    read_at: datetime
+    cluster: ManagedCluster
+    other_pools: list[str]
+    autoscaled_pools: list[str]
+    # New pools join the system pool's subnets, unless the AKSNodeClass names one.
+    subnet_id: str = ""
+    pod_subnet_id: str = ""
+
+
+def stored_state(store: Store, cluster: ClusterId) -> Stored[ClusterState]:
+    return Stored(store, f"clusters/{cluster.key}/state.json", ClusterState)
+
+
+def stored_facts(store: Store, cluster: ClusterId) -> Stored[Facts]:
+    return Stored(store, f"clusters/{cluster.key}/facts.json", Facts)

@@ -1,0 +1,122 @@
+"""Reads ARM, and brings our record of each pool into line with the machines that it really has."""
+
+from datetime import timedelta
+
+from nodesmith.control.agent_pools import is_ours, recovered_pool
+from nodesmith.control.claims import JOIN_DEADLINE, give_up_on
+from nodesmith.control.state import Claim, Facts, Hold, OwnPool, Phase, held
+from nodesmith.control.tick import Tick
+from nodesmith.model.aks import AgentPool
+
+FACTS_LAST = timedelta(minutes=10)
+BUSY_WAIT = timedelta(seconds=30)
+
+# A VM whose creation was reported as failed may join all the same.
+_LATE_JOIN = timedelta(minutes=3)
+
+
+def recent_facts(tick: Tick) -> Facts:
+    facts = tick.facts
+    if facts and tick.now - facts.read_at < (BUSY_WAIT if facts.cluster.busy else FACTS_LAST):
+        return facts
+    return survey(tick)[0]
+
+
+def survey(tick: Tick) -> tuple[Facts, dict[str, AgentPool]]:
+    """The cluster's facts, and our pools by name, all just read."""
+    cluster, pools = tick.aks.cluster(), tick.aks.pools()
+    ours = {pool.name: pool for pool in pools if is_ours(pool, tick.cluster)}
+    system = next((p.properties for p in pools if p.properties.get("mode") == "System"), {})
+    facts = Facts(
+        read_at=tick.now,
+        cluster=cluster,
+        other_pools=[pool.name for pool in pools if pool.name not in ours],
+        autoscaled_pools=[pool.name for pool in pools if pool.properties.get("enableAutoScaling")],
+        subnet_id=system.get("vnetSubnetID", ""),
+        pod_subnet_id=system.get("podSubnetID", ""),
+    )
+    if tick.provisioning:
+        for name in sorted(ours.keys() - tick.state.pools.keys()):
+            tick.state.pools[name] = recovered_pool(ours[name], tick.market(facts).priced_sizes())
+            tick.report.act("adopted", f"Agent pool {name} has our tag and was not on record")
+        for record in list(tick.state.pools.values()):
+            # A list can be partial, so only a GET shows that a pool is gone.
+            pool = ours.get(record.name) or (None if record.change else tick.aks.pool(record.name))
+            if record.change is None and not _agrees(record, pool, tick):
+                sync(tick, record, pool)
+            if pool and record.name in tick.state.pools:
+                ours[record.name], record.version = pool, pool.version or record.version
+    tick.store_facts(facts)
+    return facts, ours
+
+
+def _agrees(record: OwnPool, pool: AgentPool | None, tick: Tick) -> bool:
+    if pool is None or pool.busy or record.retired or not is_ours(pool, tick.cluster):
+        return False
+    return pool.count == len(record.claims) and pool.etag is not None
+
+
+def sync(tick: Tick, record: OwnPool, pool: AgentPool | None, failure: str = "") -> None:
+    """`pool` has just been read. `failure` is why our last launch in it failed, if it did."""
+    if pool and not is_ours(pool, tick.cluster):
+        record.claims.clear()
+        del tick.state.pools[record.name]
+        tick.report.act("released", f"Agent pool {record.name} lacks our tag, and is left alone")
+        return
+    machines = {machine.name for machine in tick.aks.machines(record.name)} if pool else set()
+    if not (pool and pool.busy):
+        _forget_vanished(tick, record, machines)
+    _name_claims(tick, record, machines)
+    _match_count(tick, record, pool)
+    for claim in record.in_phase(Phase.LAUNCHED) if failure else ():
+        give_up_on(tick, claim, failure, _LATE_JOIN)
+    record.synced_at = tick.now
+    if pool is None:
+        record.retired = bool(record.claims)
+        if not (record.claims or held(record.hold, tick.now)):
+            del tick.state.pools[record.name]
+        return
+    record.retired = pool.etag is None or pool.count > len(record.claims)
+    if pool.busy and record.change is None:
+        reason = f"agent pool {record.name} is {pool.state}"
+        record.hold = Hold(until=tick.now + BUSY_WAIT, reason=reason)
+
+
+def _forget_vanished(tick: Tick, record: OwnPool, machines: set[str]) -> None:
+    claims = {claim.node: claim for claim in record.claims if claim.node}
+    nodes = {name for name, node in tick.nodes.items() if node.agent_pool == record.name}
+    for name in sorted((claims.keys() | nodes) - machines):
+        claim, node = claims.get(name), tick.nodes.get(name)
+        deleted_by_us = claim is not None and claim.phase is Phase.DELETING
+        if node and node.ready and not deleted_by_us:
+            continue  # A kubelet that reports outweighs a list that may be stale.
+        if node:
+            tick.kubernetes.delete_node(name)
+            del tick.nodes[name]
+        if claim:
+            record.claims.remove(claim)
+            how = "has been deleted" if deleted_by_us else "has gone from Azure"
+            tick.report.act("removed" if deleted_by_us else "lost", f"{name} {how}")
+
+
+def _name_claims(tick: Tick, record: OwnPool, machines: set[str]) -> None:
+    unnamed = (claim for claim in list(record.claims) if not claim.node)
+    for name in sorted(machines - {claim.node for claim in record.claims}):
+        (next(unnamed, None) or _adopt(tick, record)).node = name
+
+
+def _match_count(tick: Tick, record: OwnPool, pool: AgentPool | None) -> None:
+    """A claim without a machine stands only while the pool's count promises one."""
+    promised = pool.count if pool and (pool.busy or pool.state == "Succeeded") else 0
+    surplus = max(0, len(record.claims) - promised)
+    for claim in [claim for claim in reversed(record.claims) if not claim.node][:surplus]:
+        record.claims.remove(claim)
+    if pool and pool.state in ("Creating", "Scaling"):
+        for _ in range(promised - len(record.claims)):
+            _adopt(tick, record)
+
+
+def _adopt(tick: Tick, record: OwnPool) -> Claim:
+    claim = tick.state.new_claim(record, Phase.LAUNCHED, tick.now)
+    claim.deadline = tick.now + JOIN_DEADLINE
+    return claim

@@ -1,0 +1,1 @@
+"""Which nodes may be removed, and when. No I/O."""

@@ -1,0 +1,51 @@
+"""A NodePool's disruption budgets, by Karpenter's arithmetic."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
+
+from nodesmith.model.duration import parse_duration
+from nodesmith.model.nodepools import Budget, NodePool
+from nodesmith.model.nodes import Node
+
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+def allowed_disruptions(pool: NodePool, nodes: Sequence[Node], reason: str, now: datetime) -> int:
+    """How many more of the pool's `nodes` may go. Raises ValueError for a faulty schedule."""
+    started = [node for node in nodes if not node.starting]
+    active = [budget for budget in pool.budgets if _is_active(budget, now)]
+    caps = [_cap(b, len(started)) for b in active if b.reasons is None or reason in b.reasons]
+    unavailable = sum(not node.ready or node.deleting for node in started)
+    return max(0, min(caps) - unavailable) if caps else len(started)
+
+
+def _cap(budget: Budget, nodes: int) -> int:
+    if budget.nodes.endswith("%"):
+        return -(-int(budget.nodes[:-1]) * nodes // 100)
+    return int(budget.nodes)
+
+
+def _is_active(budget: Budget, now: datetime) -> bool:
+    if budget.schedule is None and budget.duration is None:
+        return True
+    if budget.schedule is None or budget.duration is None:
+        raise ValueError("a budget needs both schedule and duration, or neither")
+    schedule = _SHORTHANDS.get(budget.schedule, budget.schedule)
+    if len(schedule.split()) != 5:
+        raise ValueError(f"{budget.schedule!r} is not a five-field cron schedule")
+    try:
+        firings = CronSim(schedule, now.astimezone(UTC) - parse_duration(budget.duration))
+    except CronSimError as error:
+        raise ValueError(f"{budget.schedule!r} is not a cron schedule: {error}") from None
+    firing = next(firings, None)
+    return firing is not None and firing <= now
