@@ -1,0 +1,9 @@
+"""The entry point that Azure Functions loads."""
+
+import azure.functions as func
+
+from functions import events, timer, wake
+
+app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
+for module in (timer, events, wake):
+    app.register_blueprint(module.blueprint)

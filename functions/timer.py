@@ -1,0 +1,11 @@
+import azure.functions as func
+
+from nodesmith.api.app import current_app, current_settings
+
+blueprint = func.Blueprint()
+
+
+# The monitor would write to storage on every run, to make up for runs that need no making up.
+@blueprint.timer_trigger(arg_name="timer", schedule=current_settings().schedule, use_monitor=False)
+def tick(timer: func.TimerRequest) -> None:
+    current_app().on_timer()

@@ -1,0 +1,1 @@
+"""The ports, implemented on Kubernetes, Azure and the file system."""

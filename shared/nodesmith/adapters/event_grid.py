@@ -1,0 +1,58 @@
+"""Event Grid's deliveries, in either schema, into the events that the loop cares about."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import azure.functions as func
+from azure.eventgrid import SystemEventNames as Names
+
+from nodesmith.adapters.request_ids import is_own_request
+from nodesmith.control.waking import AzureEvent
+
+AKS_EVENTS = (
+    Names.ContainerServiceNewKubernetesVersionAvailableEventName,
+    Names.ContainerServiceClusterSupportEndingEventName,
+    Names.ContainerServiceClusterSupportEndedEventName,
+    Names.ContainerServiceNodePoolRollingStartedEventName,
+    Names.ContainerServiceNodePoolRollingSucceededEventName,
+    Names.ContainerServiceNodePoolRollingFailedEventName,
+)
+_NOTIFICATIONS = (
+    Names.ResourceNotificationsHealthResourcesAvailabilityStatusChangedEventName,
+    Names.ResourceNotificationsHealthResourcesAnnotatedEventName,
+    Names.ResourceNotificationsContainerServiceEventResourcesScheduledEventName,
+)
+_RESOURCE_EVENTS = tuple(name for name in Names if name.startswith("Microsoft.Resources.Resource"))
+
+
+def read_event(event: func.EventGridEvent | func.CloudEvent, client_id: str) -> AzureEvent | None:
+    """None for an event of another kind, and for the echo of a request of ours."""
+    if isinstance(event, func.CloudEvent):
+        kind, source = event.type, event.source
+    else:
+        kind, source = event.event_type, event.topic
+    data = event.get_json()
+    resource: object
+    if kind in AKS_EVENTS:
+        resource = source
+    elif kind in _NOTIFICATIONS:
+        resource = _at(data, "resourceInfo", "properties", "targetResourceId") or event.subject
+    elif kind in _RESOURCE_EVENTS and not _changes_nothing_new(data, client_id):
+        resource = _at(data, "resourceUri") or event.subject
+    else:
+        return None
+    return AzureEvent(kind, resource) if isinstance(resource, str) else None
+
+
+def _changes_nothing_new(data: Any, client_id: str) -> bool:
+    """Azure leaves out some of these fields at times, so any one of them is enough."""
+    request_ids = (_at(data, "correlationId"), _at(data, "httpRequest", "clientRequestId"))
+    by_us = bool(client_id) and str(_at(data, "claims", "appid")).lower() == client_id.lower()
+    only_reads = "/listcluster" in str(_at(data, "operationName")).lower()
+    return by_us or only_reads or any(map(is_own_request, request_ids))
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value

@@ -1,0 +1,75 @@
+"""Kubernetes' REST conventions, over anything that can carry a request."""
+
+from collections.abc import Container
+from contextlib import suppress
+from typing import Any, Protocol
+from urllib.parse import urlencode
+
+import msgspec
+
+from nodesmith.control.ports import KubernetesError
+
+NODES = "/api/v1/nodes"
+PODS = "/api/v1/pods"
+DAEMON_SETS = "/apis/apps/v1/daemonsets"
+LEASES = "/apis/coordination.k8s.io/v1/leases"
+NODE_POOLS = "/apis/karpenter.sh/v1/nodepools"
+NODE_CLAIMS = "/apis/karpenter.sh/v1/nodeclaims"
+NODE_CLASSES = "/apis/karpenter.azure.com/v1beta1/aksnodeclasses"
+
+_PAGE_SIZE = 2000
+
+
+class Transport(Protocol):
+    def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
+        """The status and the body. A PATCH is a JSON merge patch."""
+
+
+class _ListMetadata(msgspec.Struct):
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct):
+    items: list[msgspec.Raw] | None
+    metadata: _ListMetadata
+
+
+class Rest:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def send(
+        self, method: str, path: str, body: Any = None, tolerate: Container[int] = ()
+    ) -> bytes | None:
+        """None for a status that is tolerated."""
+        status, data = self._transport.request(method, path, body)
+        if status in tolerate:
+            return None
+        if not 200 <= status < 300:
+            message = f"HTTP {status}"
+            with suppress(msgspec.DecodeError, LookupError, TypeError):
+                message = msgspec.json.decode(data)["message"]
+            raise KubernetesError(f"Kubernetes: {method} {path.partition('?')[0]}: {message}")
+        return data
+
+    def items(self, path: str, fields: str = "", optional: bool = False) -> list[msgspec.Raw]:
+        """Every page, or an error. An `optional` kind may have no CRD in the cluster."""
+        items: list[msgspec.Raw] = []
+        query = {"limit": str(_PAGE_SIZE)} | ({"fieldSelector": fields} if fields else {})
+        while True:
+            absent = (404,) if optional and "continue" not in query else ()
+            if (data := self.send("GET", f"{path}?{urlencode(query)}", tolerate=absent)) is None:
+                return []
+            try:
+                page = msgspec.json.decode(data, type=_Page)
+            except msgspec.DecodeError as error:
+                raise KubernetesError(
+                    f"Kubernetes: GET {path}: not a whole list: {error}"
+                ) from None
+            items += page.items or ()
+            if not page.metadata.next_page:
+                return items
+            query["continue"] = page.metadata.next_page
+
+    def dicts(self, path: str, fields: str = "", optional: bool = False) -> list[dict[str, Any]]:
+        return [msgspec.json.decode(item) for item in self.items(path, fields, optional)]

@@ -1,0 +1,1 @@
+"""What the function app's triggers call, and the Python API."""
