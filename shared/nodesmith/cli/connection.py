@@ -1,0 +1,24 @@
+"""How the commands reach the app's storage, and name clusters in it."""
+
+from typing import TYPE_CHECKING
+
+from nodesmith.errors import InputError
+from nodesmith.model.policy import ClusterId
+
+if TYPE_CHECKING:
+    from nodesmith.api.app import App
+    from nodesmith.control.registry import Registry
+
+
+def open_app() -> "tuple[App, Registry]":
+    from nodesmith.api.app import current_app
+    from nodesmith.control.registry import Registry
+
+    app = current_app()
+    return app, Registry(app.ports.store)
+
+
+def chosen_clusters(registry: "Registry", name: str | None) -> list[ClusterId]:
+    if clusters := [registry.find(name)] if name else registry.clusters():
+        return clusters
+    raise InputError("no cluster is registered; use `nodesmith cluster apply -f POLICY.yaml`")

@@ -1,0 +1,44 @@
+"""`nodesmith demo`."""
+
+import time
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+# On a terminal, each five simulated seconds are shown for this long.
+_FRAME_SECONDS = 0.03
+
+
+class Story(StrEnum):
+    PROVISION = "provision"
+
+
+def demo(
+    story: Annotated[Story, typer.Argument(help="Which story to tell.")] = Story.PROVISION,
+) -> None:
+    """Watch nodesmith at work on a simulated cluster. Needs no network and no credentials."""
+    from rich.console import Console
+    from rich.live import Live
+
+    from nodesmith.sandbox.story import ProvisionStory, Status
+
+    console = Console(markup=False, highlight=False, soft_wrap=True)
+    console.print("A simulated AKS cluster, on a virtual clock (minutes:seconds).", style="dim")
+    live = Live(console=console, transient=True)
+
+    def progress(status: Status) -> None:
+        if console.is_terminal:
+            live.start()
+            live.update(
+                f"\n  pods: {status.pending} Pending, {status.running} Running   "
+                f"nodes: {status.nodes}   cost: ${status.usd_per_hour:.3f}/h"
+            )
+            time.sleep(_FRAME_SECONDS)
+
+    try:
+        ProvisionStory(
+            lambda t: console.print(f"\n{t}", style="bold"), console.print, progress
+        ).play()
+    finally:
+        live.stop()

@@ -1,0 +1,40 @@
+"""The `nodesmith` command. Each subcommand imports what it needs when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from nodesmith import __version__
+from nodesmith.cli import catalog, claims, cluster, demo, plan, reconcile, sandbox
+from nodesmith.cli.output import printable
+from nodesmith.errors import InputError, NodesmithError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (plan.plan, reconcile.reconcile, claims.claims, demo.demo, sandbox.sandbox):
+    app.command()(command)
+app.add_typer(cluster.app, name="cluster")
+app.add_typer(catalog.app, name="catalog")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"nodesmith {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Node auto-provisioning for Azure Kubernetes Service."""
+
+
+def run(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="nodesmith")
+    except NodesmithError as error:
+        print(f"nodesmith: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

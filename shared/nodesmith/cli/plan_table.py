@@ -1,0 +1,66 @@
+"""A plan, for people."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nodesmith.cli.output import HOURS_PER_MONTH, counted, print_table, say
+
+_HEADER = ("NODE", "SIZE", "ZONE", "CAPACITY", ">PODS", ">CPU", ">MEMORY", ">$/HOUR", ">$/MONTH")
+_NAMES_SHOWN = 3
+
+
+def print_plan(plan: Mapping[str, Any], with_warnings: bool = True) -> None:
+    nodes, existing = plan["nodes"], plan["existing"]
+    if nodes:
+        print_table(_HEADER, map(_row, nodes))
+        pods, cost = sum(len(node["pods"]) for node in nodes), plan["usdPerHour"]
+        say()
+        say(
+            f"{counted(len(nodes), 'new node')} for {counted(pods, 'pod')}: "
+            f"${cost:,.3f} an hour, ${cost * HOURS_PER_MONTH:,.2f} a month."
+        )
+    elif existing:
+        say("No new node is needed." if not plan["unschedulable"] else "No new node would help.")
+    else:
+        say("No node can be launched." if plan["unschedulable"] else "No pod is pending.")
+    if existing:
+        pods = sum(len(node["pods"]) for node in existing)
+        names = _some([node["name"] for node in existing])
+        say(
+            f"There is room for {counted(pods, 'pod')} on nodes that exist or are starting: {names}"
+        )
+
+    by_reason = defaultdict(list)
+    for entry in plan["unschedulable"]:
+        by_reason[entry["reason"]].append(entry["pod"])
+    for reason, names_left_out in by_reason.items():
+        say()
+        say(f"No node for {_some(names_left_out)}:")
+        say("  " + reason.replace(". NodePool ", ".\n  NodePool "))
+    if with_warnings and plan["warnings"]:
+        say()
+        for warning in plan["warnings"]:
+            say(f"Warning: {warning}")
+
+
+def _row(node: Mapping[str, Any]) -> tuple[object, ...]:
+    def fullness(resource: str) -> str:
+        return f"{node['requested'][resource] / max(node['allocatable'][resource], 1):.0%}"
+
+    return (
+        node["name"],
+        node["vmSize"],
+        node["zone"],
+        node["capacityType"],
+        len(node["pods"]),
+        fullness("milliCpu"),
+        fullness("memoryBytes"),
+        f"{node['usdPerHour']:.3f}",
+        f"{node['usdPerHour'] * HOURS_PER_MONTH:,.2f}",
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,97 @@
+"""`nodesmith sandbox`."""
+
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nodesmith.cli.output import say
+from nodesmith.errors import InputError
+
+if TYPE_CHECKING:
+    from nodesmith.control.report import Report
+    from nodesmith.sandbox.real.world import RealWorld
+
+_GUIDE = """\
+The sandbox is up: a real Kubernetes control plane, an emulated Azure, and the function app.
+
+  kubeconfig: {kubeconfig}
+
+In another terminal:
+
+  source {folder}/env
+  kubectl apply -f {folder}/web.yaml
+  kubectl get nodes --watch
+  nodesmith claims
+  kubectl scale deployment web --replicas 0
+
+Ctrl-C stops it, and deletes everything.
+"""
+
+
+def sandbox(
+    crds: Annotated[
+        Path | None,
+        typer.Option(help="A folder with Karpenter's own CRDs, to have NodePools validated."),
+    ] = None,
+    observe: Annotated[
+        bool, typer.Option("--observe", help="Start the cluster in observe mode.")
+    ] = False,
+) -> None:
+    """Run the function app on a real Kubernetes control plane and an emulated Azure."""
+    if sys.platform == "win32":
+        raise InputError("the sandbox's Kubernetes does not run on Windows; use WSL")
+    from nodesmith.sandbox import fixtures
+    from nodesmith.sandbox.arm.behaviour import Pace
+    from nodesmith.sandbox.real.world import real_world
+
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    pace = Pace(vm_joins=6, node_ready=3, launch_ends=8, deletion=5)
+    settings = {"NODESMITH_TICK_SECONDS": "5", "NODESMITH_EMPTY_POOL_SECONDS": "60"}
+    say("Starting the sandbox...")
+    with real_world(pace, settings, crds) as world:
+        world.kubectl.apply(fixtures.NODE_POOL)
+        world.register("observe" if observe else "provision")
+        _write_files(world)
+        say(_GUIDE.format(kubeconfig=world.plane.kubeconfig, folder=world.folder))
+        standing: set[str] = set()
+
+        def tell(report: "Report") -> None:
+            notices = {notice.message for notice in report.notices}
+            notices |= {e["reason"] for e in report.plan["unschedulable"]} if report.plan else set()
+            for message in (*(a.message for a in report.actions), *sorted(notices - standing)):
+                say(f"{report.at:%H:%M:%S}  {message}")
+            standing.clear()
+            standing.update(notices)
+
+        world.on_report = tell
+        while True:
+            world.step()
+
+
+def _write_files(world: "RealWorld") -> None:
+    import yaml
+
+    from nodesmith.sandbox import fixtures
+    from nodesmith.sandbox.real.tools import programs
+
+    # Only kubectl goes on the user's PATH, and not the Node.js beside it.
+    (world.folder / "bin").mkdir()
+    (world.folder / "bin/kubectl").symlink_to(programs() / "kubectl")
+    variables = world.environment | {
+        "KUBECONFIG": str(world.plane.kubeconfig),
+        "SANDBOX_URL": world.app_url,
+        "SANDBOX_FUNCTION_KEY": world.host.function_key,
+        "SANDBOX_EVENT_GRID_KEY": world.host.event_grid_key,
+    }
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    own = (shlex.quote(str(path)) for path in (world.folder / "bin", Path(sys.executable).parent))
+    lines.append('export PATH={}:"$PATH":{}'.format(*own))
+    (world.folder / "env").write_text("\n".join(lines) + "\n")
+    (world.folder / "web.yaml").write_text(
+        yaml.safe_dump(fixtures.deployment("web", 3), sort_keys=False)
+    )

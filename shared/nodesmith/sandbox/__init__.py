@@ -1,0 +1,1 @@
+"""Two worlds to run the product in without Azure: simulated, and built of real parts."""

@@ -1,0 +1,1 @@
+"""An emulator of the parts of Azure that nodesmith calls."""

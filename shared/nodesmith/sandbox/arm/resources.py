@@ -1,0 +1,140 @@
+"""The emulator's clusters, pools and VMs, and their JSON."""
+
+import zlib
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from nodesmith.model.catalog import VmSize
+from nodesmith.model.policy import ClusterId
+
+VERSION = "1.34.3"
+
+
+@dataclass(eq=False)
+class Vm:
+    instance: int
+    name: str
+    # None for a VM that never joins the cluster.
+    joins_at: datetime | None
+    registered: bool = False
+
+
+@dataclass(eq=False)
+class Pool:
+    cluster: "Cluster" = field(repr=False)
+    name: str
+    size: VmSize
+    properties: dict[str, Any]
+    state: str = "Succeeded"
+    etag: str = ""
+    error: dict[str, Any] | None = None
+    vms: list[Vm] = field(default_factory=list)
+    instances_made: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"{self.cluster.id}/agentPools/{self.name}"
+
+    @property
+    def busy(self) -> bool:
+        return self.state not in ("Succeeded", "Failed", "Canceled")
+
+    @property
+    def spot(self) -> bool:
+        return self.properties.get("scaleSetPriority") == "Spot"
+
+    @property
+    def zone(self) -> str:
+        return str((self.properties.get("availabilityZones") or ["0"])[0])
+
+    @property
+    def scale_set(self) -> str:
+        return f"aks-{self.name}-{zlib.crc32(self.id.encode()) % 10**8:08d}-vmss"
+
+    def add_vm(self, joins_at: datetime | None) -> Vm:
+        instance, self.instances_made = self.instances_made, self.instances_made + 1
+        vm = Vm(instance, self.scale_set + np.base_repr(instance, 36).lower().zfill(6), joins_at)
+        self.vms.append(vm)
+        return vm
+
+    def vm_id(self, vm: Vm, lower_case_group: bool = False) -> str:
+        group = self.cluster.node_resource_group
+        return (
+            f"/subscriptions/{self.cluster.id.subscription}"
+            f"/resourceGroups/{group.lower() if lower_case_group else group}/providers"
+            f"/Microsoft.Compute/virtualMachineScaleSets/{self.scale_set}/virtualMachines/{vm.instance}"
+        )
+
+    def body(self) -> dict[str, Any]:
+        status = {"status": {"provisioningError": self.error}} if self.error else {}
+        return {
+            # ARM's ids vary in case.
+            "id": self.id.replace("resourceGroups", "resourcegroups"),
+            "name": self.name,
+            "type": "Microsoft.ContainerService/managedClusters/agentPools",
+            "properties": {
+                **self.properties,
+                "eTag": self.etag,
+                "provisioningState": self.state,
+                "powerState": {"code": "Running"},
+                "currentOrchestratorVersion": self.properties["orchestratorVersion"],
+                **status,
+            },
+        }
+
+    def machine_body(self, vm: Vm) -> dict[str, Any]:
+        return {
+            "id": f"{self.id}/machines/{vm.name}",
+            "name": vm.name,
+            "type": "Microsoft.ContainerService/managedClusters/agentPools/machines",
+            "zones": self.properties.get("availabilityZones"),
+            "properties": {"resourceId": self.vm_id(vm)},
+        }
+
+
+@dataclass(eq=False)
+class Cluster:
+    id: ClusterId
+    region: str
+    version: str = VERSION
+    state: str = "Succeeded"
+    nap: bool = False
+    entra: bool = True
+    max_pools: int = 100
+    # Every VM holds one, whether it works or not.
+    subnet_addresses: int = 4000
+    kubeconfig: bytes = b""
+    pools: dict[str, Pool] = field(default_factory=dict)
+
+    @property
+    def node_resource_group(self) -> str:
+        return f"MC_{self.id.resource_group}_{self.id.name}_{self.region}"
+
+    @property
+    def vm_count(self) -> int:
+        return sum(len(pool.vms) for pool in self.pools.values())
+
+    def body(self) -> dict[str, Any]:
+        profiles = [{"name": p.name, **p.body()["properties"]} for p in self.pools.values()]
+        return {
+            "id": str(self.id),
+            "name": self.id.name,
+            "location": self.region,
+            "type": "Microsoft.ContainerService/ManagedClusters",
+            "identity": {"type": "SystemAssigned"},
+            "properties": {
+                "provisioningState": self.state,
+                "powerState": {"code": "Running"},
+                "kubernetesVersion": self.version,
+                "currentKubernetesVersion": self.version,
+                "nodeResourceGroup": self.node_resource_group,
+                "maxAgentPools": self.max_pools,
+                "agentPoolProfiles": profiles,
+                "networkProfile": {"networkPlugin": "azure", "networkPluginMode": "overlay"},
+                **({"nodeProvisioningProfile": {"mode": "Auto"}} if self.nap else {}),
+                **({"aadProfile": {"managed": True}} if self.entra else {}),
+            },
+        }

@@ -1,0 +1,112 @@
+"""A small Functions host: loads the app from its folder and calls the registered functions."""
+
+import hmac
+import importlib
+import json
+import re
+import secrets
+import sys
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import azure.functions as func
+from azure.functions.eventgrid import EventGridEventInConverter
+from azure.functions.meta import Datum
+from azure.functions.timer import TimerRequest
+from cronsim import CronSim
+
+import nodesmith
+from nodesmith.api.app import App, hosting
+
+_EVENT_GRID_PATH = "/runtime/webhooks/eventgrid"
+
+
+def app_folder() -> Path:
+    """Inside the installed package, or the root of a checkout."""
+    package = Path(nodesmith.__file__).parent
+    installed = package / "data" / "app"
+    return installed if installed.is_dir() else package.parent.parent
+
+
+class LocalHost:
+    def __init__(self, app: App) -> None:
+        self.app = app
+        self.function_key = secrets.token_urlsafe(24)
+        self.event_grid_key = secrets.token_urlsafe(24)
+        with hosting(app):
+            self._functions = _load().get_functions()
+
+    def next_timer(self, after: datetime) -> datetime:
+        schedules = (trigger["schedule"] for _, trigger in self._triggered_by("timerTrigger"))
+        return min(next(CronSim(schedule, after)) for schedule in schedules)
+
+    def fire_timer(self) -> None:
+        for function, trigger in self._triggered_by("timerTrigger"):
+            self._call(function, trigger, TimerRequest())
+
+    def deliver(self, event: Mapping[str, Any]) -> None:
+        """One Event Grid event, in either schema."""
+        datum = Datum(type="json", value=json.dumps(event))
+        for function, trigger in self._triggered_by("eventGridTrigger"):
+            self._call(
+                function, trigger, EventGridEventInConverter.decode(datum, trigger_metadata={})
+            )
+
+    def http(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
+    ) -> func.HttpResponse:
+        """Header names are in lower case."""
+        parts = urlsplit(url)
+        query = dict(parse_qsl(parts.query))
+        key = headers.get("x-functions-key", query.get("code", "")).encode()
+        if (method, parts.path) == ("POST", _EVENT_GRID_PATH):
+            allowed = hmac.compare_digest(key, self.event_grid_key.encode())
+            return func.HttpResponse(status_code=self._deliver_all(body) if allowed else 401)
+        for function, trigger in self._triggered_by("httpTrigger"):
+            pattern = "/api/" + re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", trigger["route"])
+            match = re.fullmatch(pattern, parts.path)
+            if not match or method not in map(str, trigger["methods"]):
+                continue
+            anonymous = trigger["authLevel"] == func.AuthLevel.ANONYMOUS
+            if not (anonymous or hmac.compare_digest(key, self.function_key.encode())):
+                return func.HttpResponse(status_code=401)
+            route = {name: unquote(value) for name, value in match.groupdict().items()}
+            request = func.HttpRequest(
+                method, url, headers=headers, params=query, route_params=route, body=body
+            )
+            response: func.HttpResponse = self._call(function, trigger, request)
+            return response
+        return func.HttpResponse(status_code=404)
+
+    def _deliver_all(self, body: bytes) -> int:
+        try:
+            events = json.loads(body)
+            for event in events if isinstance(events, list) else [events]:
+                self.deliver(dict(event))
+        except (ValueError, TypeError, RecursionError):
+            return 400
+        return 202
+
+    def _triggered_by(self, kind: str) -> list[tuple[Any, dict[str, Any]]]:
+        pairs = ((f, f.get_trigger().get_dict_repr()) for f in self._functions)
+        return [(function, trigger) for function, trigger in pairs if trigger["type"] == kind]
+
+    def _call(self, function: Any, trigger: Mapping[str, Any], argument: object) -> Any:
+        with hosting(self.app):
+            return function.get_user_function()(**{trigger["name"]: argument})
+
+
+def _load() -> Any:
+    """Afresh for each host, since the bindings read the settings as they are imported."""
+    sys.path.insert(0, folder := str(app_folder()))
+    try:
+        return importlib.import_module("function_app").app
+    finally:
+        sys.path.remove(folder)
+        for name in [
+            n for n in sys.modules if n.partition(".")[0] in ("function_app", "functions")
+        ]:
+            del sys.modules[name]

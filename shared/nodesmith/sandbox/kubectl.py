@@ -1,0 +1,77 @@
+"""A cluster administrator's view of either world's Kubernetes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import yaml
+
+from nodesmith.adapters.kube_rest import Rest, Transport
+
+Object = dict[str, Any]
+
+# For each kind: its API, its plural, and whether it lives in a namespace.
+KINDS = {
+    "Pod": ("api/v1", "pods", True),
+    "Node": ("api/v1", "nodes", False),
+    "Event": ("api/v1", "events", True),
+    "Namespace": ("api/v1", "namespaces", False),
+    "Deployment": ("apis/apps/v1", "deployments", True),
+    "DaemonSet": ("apis/apps/v1", "daemonsets", True),
+    "Lease": ("apis/coordination.k8s.io/v1", "leases", True),
+    "NodePool": ("apis/karpenter.sh/v1", "nodepools", False),
+    "NodeClaim": ("apis/karpenter.sh/v1", "nodeclaims", False),
+    "AKSNodeClass": ("apis/karpenter.azure.com/v1beta1", "aksnodeclasses", False),
+    "ClusterRole": ("apis/rbac.authorization.k8s.io/v1", "clusterroles", False),
+    "ClusterRoleBinding": ("apis/rbac.authorization.k8s.io/v1", "clusterrolebindings", False),
+    "CustomResourceDefinition": (
+        "apis/apiextensions.k8s.io/v1",
+        "customresourcedefinitions",
+        False,
+    ),
+}
+
+
+def path_of(kind: str, name: str = "", namespace: str = "") -> str:
+    api, plural, namespaced = KINDS[kind]
+    scope = f"/namespaces/{namespace}" if namespaced and namespace else ""
+    return f"/{api}{scope}/{plural}/{name}".rstrip("/")
+
+
+class Kubectl:
+    def __init__(self, transport: Transport) -> None:
+        self.rest = Rest(transport)
+
+    def apply(self, *manifests: str | Object) -> None:
+        """Each is an object, or YAML text with any number of them."""
+        for manifest in manifests:
+            bodies: Iterable[Object] = (
+                yaml.safe_load_all(manifest) if isinstance(manifest, str) else [manifest]
+            )
+            for body in filter(None, bodies):
+                kind, metadata = body["kind"], body["metadata"]
+                namespace = metadata.get("namespace", "default")
+                if not self.rest.send("POST", path_of(kind, "", namespace), body, tolerate=(409,)):
+                    self.patch(kind, metadata["name"], body, namespace)
+
+    def all(self, kind: str, fields: str = "") -> list[Object]:
+        return self.rest.dicts(path_of(kind), fields)
+
+    def get(self, kind: str, name: str, namespace: str = "default") -> Object:
+        body: Object = msgspec.json.decode(
+            self.rest.send("GET", path_of(kind, name, namespace)) or b""
+        )
+        return body
+
+    def patch(self, kind: str, name: str, patch: Object, namespace: str = "default") -> None:
+        self.rest.send("PATCH", path_of(kind, name, namespace), patch, tolerate=(404,))
+
+    def set_status(self, kind: str, name: str, status: Object, namespace: str = "default") -> None:
+        self.patch(kind, f"{name}/status", {"status": status}, namespace)
+
+    def delete(self, kind: str, name: str, namespace: str = "default", now: bool = False) -> None:
+        path = path_of(kind, name, namespace) + ("?gracePeriodSeconds=0" if now else "")
+        self.rest.send("DELETE", path, tolerate=(404,))
+
+    def scale(self, deployment: str, replicas: int, namespace: str = "default") -> None:
+        self.patch("Deployment", deployment, {"spec": {"replicas": replicas}}, namespace)

@@ -1,0 +1,64 @@
+"""What a fresh control plane needs before nodesmith can serve it: CRDs, and a role."""
+
+from pathlib import Path
+
+from nodesmith.adapters.files import read_sources
+from nodesmith.manifests.documents import read_documents
+from nodesmith.sandbox.kubectl import KINDS, Object
+
+_KARPENTER_KINDS = ("NodePool", "NodeClaim", "AKSNodeClass")
+
+# Exactly what `provision` mode needs, so that the end-to-end tests show it to be enough.
+ROLE = """
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: nodesmith}
+rules:
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
+- {apiGroups: [karpenter.sh], resources: [nodepools/status], verbs: [patch]}
+- {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: nodesmith}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodesmith}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodesmith}]
+"""
+
+
+def karpenter_crds(folder: Path | None) -> list[Object]:
+    """Upstream's from `folder`. Without one, definitions of our own that accept anything."""
+    if folder is None:
+        return [_permissive(kind) for kind in _KARPENTER_KINDS]
+    documents = (d for source in read_sources([str(folder)]) for d in read_documents(source))
+    return [d.body for d in documents if d.kind == "CustomResourceDefinition"]
+
+
+def _permissive(kind: str) -> Object:
+    api, plural, _ = KINDS[kind]
+    _, group, version = api.split("/")
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Cluster",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [
+                {
+                    "name": version,
+                    "served": True,
+                    "storage": True,
+                    "subresources": {"status": {}},
+                    "schema": {"openAPIV3Schema": schema},
+                }
+            ],
+        },
+    }

@@ -1,0 +1,118 @@
+"""The function app, wired as in production, on a real control plane and the real Azure SDKs."""
+
+import logging
+import os
+import secrets
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest import mock
+
+from nodesmith.adapters.clock import SystemClock
+from nodesmith.adapters.files import built_in_catalog
+from nodesmith.api.app import connect
+from nodesmith.control.ports import KubernetesError
+from nodesmith.control.settings import read_settings
+from nodesmith.sandbox import fixtures
+from nodesmith.sandbox.arm.behaviour import Pace, Quirks
+from nodesmith.sandbox.arm.cloud import Cloud
+from nodesmith.sandbox.arm.resources import Cluster
+from nodesmith.sandbox.arm.routes import PRICES_PATH, Routes
+from nodesmith.sandbox.kubectl import Kubectl, path_of
+from nodesmith.sandbox.kubelet import Kubelets
+from nodesmith.sandbox.real import cluster_setup, servers
+from nodesmith.sandbox.real.azurite import azurite
+from nodesmith.sandbox.real.certificates import make_certificates
+from nodesmith.sandbox.real.control_plane import ControlPlane, control_plane
+from nodesmith.sandbox.world import World
+
+_STEP_SECONDS = 0.25
+
+
+class RealWorld(World):
+    def __init__(
+        self, arm: Routes, cluster: Cluster, plane: ControlPlane, environment: dict[str, str]
+    ) -> None:
+        super().__init__(connect(read_settings(environment)), arm, cluster, Kubectl(plane.api()))
+        self.plane = plane
+        # What points another process, such as the `nodesmith` command, at this world.
+        self.environment = environment
+        self.folder = plane.kubeconfig.parent
+        self.app_url = ""
+
+    def let_time_pass(self) -> None:
+        time.sleep(_STEP_SECONDS)
+
+
+@contextmanager
+def real_world(
+    pace: Pace, settings: Mapping[str, str], crds: Path | None = None
+) -> Iterator[RealWorld]:
+    definitions = cluster_setup.karpenter_crds(crds)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nodesmith-")))
+        tls = make_certificates(folder)
+        storage = stack.enter_context(azurite(folder))
+        plane = stack.enter_context(control_plane(folder, tls))
+
+        arm = Routes(Cloud(SystemClock(), built_in_catalog().sizes, pace, Quirks()))
+        cluster = arm.cloud.add_cluster("sandbox")
+        cluster.kubeconfig = plane.kubeconfig_for({"exec": {"command": "kubelogin"}}).encode()
+        arm_token, secret = secrets.token_hex(16), secrets.token_hex(16)
+        arm.base_url = stack.enter_context(
+            servers.serving(servers.arm_handler(arm, arm_token), tls)
+        )
+        identity = servers.identity_handler(secret, arm_token, plane.app_token)
+        environment = {
+            "IDENTITY_ENDPOINT": stack.enter_context(servers.serving(identity)),
+            "IDENTITY_HEADER": secret,
+            "NODESMITH_ARM_URL": arm.base_url,
+            "NODESMITH_PRICES_URL": arm.base_url + PRICES_PATH,
+            "NODESMITH_CA_FILE": str(tls.ca),
+            "NODESMITH_STORAGE_CONNECTION_STRING": storage,
+            # Blanked, so that nothing in the user's own environment leads to the real Azure.
+            "NODESMITH_STORAGE_URL": "",
+            "AZURE_FEDERATED_TOKEN_FILE": "",
+            "AZURE_SUBSCRIPTION_ID": cluster.id.subscription,
+            **settings,
+        }
+        # azure-identity takes its endpoint from the process's environment only.
+        stack.enter_context(mock.patch.dict(os.environ, environment))
+
+        world = RealWorld(arm, cluster, plane, environment)
+        world.app_url = stack.enter_context(servers.serving(servers.app_handler(world.host)))
+        kubectl = world.kubectl
+        kubectl.apply(cluster_setup.ROLE, *definitions, *fixtures.node_agents())
+        stack.enter_context(_in_background(Kubelets(arm.cloud, cluster, Kubectl(plane.api()))))
+
+        def is_up() -> bool:
+            paths = (path_of(kind) for kind in ("NodePool", "AKSNodeClass"))
+            served = all(kubectl.rest.send("GET", path, tolerate=(404, 429)) for path in paths)
+            return served and len(kubectl.all("Pod", "status.phase=Running")) > 0
+
+        world.run_until(is_up, within=120, with_app=False)
+        kubectl.apply(fixtures.NODE_CLASS)
+        yield world
+
+
+@contextmanager
+def _in_background(kubelets: Kubelets) -> Iterator[None]:
+    stop = threading.Event()
+
+    def work() -> None:
+        while not stop.wait(_STEP_SECONDS):
+            try:
+                kubelets.step()
+            except KubernetesError as error:
+                logging.getLogger(__name__).debug("the next step tries again: %s", error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,1 @@
+"""The in-process world, on a virtual clock."""

@@ -1,0 +1,112 @@
+"""As much of a Kubernetes API server as nodesmith and the stand-in kubelet use."""
+
+import re
+import threading
+from itertools import count
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+
+from nodesmith.control.ports import Clock
+from nodesmith.sandbox.kubectl import KINDS, Object
+
+_PATH = re.compile(
+    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?(/status)?"
+)
+_KIND_OF = {plural: kind for kind, (_, plural, _) in KINDS.items()}
+
+
+class ApiServer:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self.objects: dict[str, dict[tuple[str, str], Object]] = {kind: {} for kind in KINDS}
+        self.lock = threading.RLock()
+        self.version = 0
+        self._uids = count(1)
+
+    def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
+        with self.lock:
+            status, reply = self._handle(
+                method, path, msgspec.json.decode(msgspec.json.encode(body))
+            )
+            return status, msgspec.json.encode(reply)
+
+    def create(self, kind: str, namespace: str, body: Object) -> Object:
+        metadata = body["metadata"]
+        metadata["uid"] = f"uid-{next(self._uids)}"
+        if KINDS[kind][2]:
+            metadata["namespace"] = namespace
+        if kind != "Node":
+            body["status"] = {"phase": "Pending"} if kind == "Pod" else {}
+        self.objects[kind][metadata.get("namespace", ""), metadata["name"]] = body
+        self.changed(body)
+        return body
+
+    def changed(self, body: Object) -> None:
+        self.version += 1
+        body["metadata"]["resourceVersion"] = str(self.version)
+
+    def delete(self, kind: str, body: Object, now: bool = False) -> None:
+        """A pod on a node goes only once its kubelet has stopped it."""
+        metadata = body["metadata"]
+        self.changed(body)
+        if kind == "Pod" and body["spec"].get("nodeName") and not now:
+            metadata["deletionTimestamp"] = self._clock.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+        else:
+            del self.objects[kind][metadata.get("namespace", ""), metadata["name"]]
+
+    def _handle(self, method: str, url: str, body: Any) -> tuple[int, Object]:
+        parts = urlsplit(url)
+        query = dict(parse_qsl(parts.query))
+        if not (match := _PATH.fullmatch(parts.path)) or match[2] not in _KIND_OF:
+            return 404, {"message": "the server could not find the requested resource"}
+        namespace, plural, name, status = match.groups(default="")
+        kind = _KIND_OF[plural]
+        if method == "GET" and not name:
+            return 200, self._list(kind, query)
+        current = self.objects[kind].get((namespace, name or body["metadata"]["name"]))
+        if method == "POST":
+            if current:
+                return 409, {"message": f"{plural} already exists"}
+            return 201, self.create(kind, namespace, body)
+        if current is None:
+            return 404, {"message": f'{plural} "{name}" not found'}
+        if method == "DELETE":
+            self.delete(kind, current, now=query.get("gracePeriodSeconds") == "0")
+        elif method == "PATCH":
+            version = current["metadata"]["resourceVersion"]
+            if body.get("metadata", {}).get("resourceVersion", version) != version:
+                return 409, {"message": "the object has been modified"}
+            _merge(current, {k: v for k, v in body.items() if (k == "status") == bool(status)})
+            self.changed(current)
+        return 200, current
+
+    def _list(self, kind: str, query: dict[str, str]) -> Object:
+        tests = re.findall(r"([\w.]+)(!?=)([^,]*)", query.get("fieldSelector", ""))
+        after = query.get("continue", "")
+        found = [
+            ("/".join(key), body)
+            for key, body in self.objects[kind].items()
+            if all((_field(body, path) == value) == (sign == "=") for path, sign, value in tests)
+        ]
+        found = sorted((pair for pair in found if pair[0] > after), key=lambda pair: pair[0])
+        page = found[: int(query.get("limit", len(found)))]
+        more = {"continue": page[-1][0]} if len(page) < len(found) else {}
+        return {"metadata": more, "items": [body for _, body in page]}
+
+
+def _field(body: Any, path: str) -> str:
+    for step in path.split("."):
+        body = body.get(step, {})
+    return str(body or "")
+
+
+def _merge(target: Object, patch: Object) -> None:
+    for key, value in patch.items():
+        if value is None:
+            target.pop(key, None)
+        elif isinstance(value, dict):
+            _merge(target.setdefault(key, {}), value)
+        else:
+            target[key] = value

@@ -1,0 +1,89 @@
+"""The Azure ports, calling the emulator directly instead of through the SDKs and TLS."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlencode
+
+from nodesmith.adapters import arm_bodies as bodies
+from nodesmith.adapters.request_ids import new_request_id
+from nodesmith.control.arm_errors import ArmError
+from nodesmith.control.backoff import Backoff
+from nodesmith.control.ports import Outcome
+from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
+from nodesmith.model.catalog import Quota, VmSize
+from nodesmith.sandbox.arm.replies import Reply
+from nodesmith.sandbox.arm.routes import PRICES_PATH, Request, Routes
+
+
+class _Direct:
+    def __init__(self, routes: Routes, root: str, backoff: Backoff) -> None:
+        self._routes, self._root, self._backoff = routes, root, backoff
+
+    def _call(self, method: str, url: str, body: Any = None, **conditions: str) -> Reply:
+        headers = {name.replace("_", "-"): value for name, value in conditions.items() if value}
+        headers["x-ms-client-request-id"] = new_request_id()
+        with self._backoff.guard():
+            reply = self._routes.handle(Request(method, url, body, headers))
+            if reply.status >= 300:
+                raise bodies.error_from(reply.status, reply.body, reply.headers)
+        return reply
+
+    def _pages(self, url: str, key: str = "value", link: str = "nextLink") -> Iterator[Any]:
+        while url:
+            page = self._call("GET", url).body
+            yield from page[key]
+            url = page[link]
+
+
+class DirectAks(_Direct):
+    def cluster(self) -> ManagedCluster:
+        return bodies.cluster_from(self._call("GET", self._root).body)
+
+    def pools(self) -> list[AgentPool]:
+        return [bodies.pool_from(body) for body in self._pages(f"{self._root}/agentPools")]
+
+    def pool(self, name: str) -> AgentPool | None:
+        try:
+            return bodies.pool_from(self._call("GET", self._pool_url(name)).body)
+        except ArmError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def machines(self, pool: str) -> list[Machine]:
+        return [
+            bodies.machine_from(body) for body in self._pages(f"{self._pool_url(pool)}/machines")
+        ]
+
+    def put_pool(self, name: str, properties: Mapping[str, Any], etag: str | None) -> str:
+        condition = {"if_match": etag} if etag else {"if_none_match": "*"}
+        body = {"properties": dict(properties)}
+        return _operation_url(self._call("PUT", self._pool_url(name), body, **condition))
+
+    def delete_machines(self, pool: str, names: Sequence[str]) -> str:
+        body = {"machineNames": list(names)}
+        return _operation_url(self._call("POST", f"{self._pool_url(pool)}/deleteMachines", body))
+
+    def delete_pool(self, name: str, etag: str | None) -> str:
+        return _operation_url(self._call("DELETE", self._pool_url(name), if_match=etag or ""))
+
+    def outcome(self, url: str) -> Outcome:
+        return bodies.outcome_from(self._call("GET", url).body)
+
+    def _pool_url(self, name: str) -> str:
+        return f"{self._root}/agentPools/{name}"
+
+
+class DirectCompute(_Direct):
+    def sizes(self, region: str) -> list[VmSize]:
+        skus = f"{self._root}/skus?" + urlencode({"$filter": f"location eq '{region}'"})
+        prices = f"{PRICES_PATH}?" + urlencode({"$filter": bodies.prices_filter(region)})
+        rows = list(self._pages(prices, "Items", "NextPageLink"))
+        return bodies.sizes_from(list(self._pages(skus)), rows, region)
+
+    def quota(self, region: str) -> Quota:
+        return bodies.quota_from(list(self._pages(f"{self._root}/locations/{region}/usages")))
+
+
+def _operation_url(reply: Reply) -> str:
+    return reply.headers.get("Azure-AsyncOperation", "")

@@ -1,0 +1,71 @@
+"""Everything in one process, on a virtual clock: an hour takes about a second."""
+
+from nodesmith.adapters.files import built_in_catalog
+from nodesmith.adapters.kubernetes import KubernetesCluster
+from nodesmith.api.app import App
+from nodesmith.control.backoff import Backoff
+from nodesmith.control.ports import Ports
+from nodesmith.control.settings import Settings
+from nodesmith.model.policy import ClusterId
+from nodesmith.sandbox import fixtures
+from nodesmith.sandbox.arm.behaviour import Pace, Quirks
+from nodesmith.sandbox.arm.cloud import Cloud
+from nodesmith.sandbox.arm.resources import Cluster
+from nodesmith.sandbox.arm.routes import Routes
+from nodesmith.sandbox.kubectl import Kubectl
+from nodesmith.sandbox.kubelet import Kubelets
+from nodesmith.sandbox.simulated.api_server import ApiServer
+from nodesmith.sandbox.simulated.azure import DirectAks, DirectCompute
+from nodesmith.sandbox.simulated.clock import VirtualClock
+from nodesmith.sandbox.simulated.controllers import Controllers
+from nodesmith.sandbox.simulated.store import MemoryStore
+from nodesmith.sandbox.world import World
+
+_STEP_SECONDS = 5
+
+
+class SimulatedCluster:
+    def __init__(self, cloud: Cloud, name: str) -> None:
+        self.in_azure: Cluster = cloud.add_cluster(name)
+        self.api = ApiServer(cloud.clock)
+        self.kubectl = Kubectl(self.api)
+        self.kubectl.apply(fixtures.NODE_CLASS, *fixtures.node_agents())
+        self._kubelets = Kubelets(cloud, self.in_azure, self.kubectl)
+        self._controllers = Controllers(self.api)
+
+    def step(self) -> None:
+        self._kubelets.step()
+        self._controllers.step()
+
+
+class SimulatedWorld(World):
+    def __init__(self, quirks: Quirks | None = None, settings: Settings | None = None) -> None:
+        clock = VirtualClock()
+        cloud = Cloud(clock, built_in_catalog().sizes, Pace(), quirks or Quirks())
+        arm, self.store = Routes(cloud), MemoryStore(clock)
+        main = SimulatedCluster(cloud, "demo")
+        self.clusters = {main.in_azure.id: main}
+
+        def aks(cluster: ClusterId) -> DirectAks:
+            return DirectAks(arm, str(cluster), Backoff(self.store, clock, cluster.subscription))
+
+        def compute(subscription: str) -> DirectCompute:
+            root = f"/subscriptions/{subscription}/providers/Microsoft.Compute"
+            return DirectCompute(arm, root, Backoff(self.store, clock, subscription))
+
+        ports = Ports(
+            clock, self.store, lambda c: KubernetesCluster(self.clusters[c].api), aks, compute
+        )
+        super().__init__(App(settings or Settings(), ports), arm, main.in_azure, main.kubectl)
+        main.step()
+
+    def add_cluster(self, name: str) -> SimulatedCluster:
+        """Another one in the same subscription."""
+        added = SimulatedCluster(self.cloud, name)
+        self.clusters[added.in_azure.id] = added
+        return added
+
+    def let_time_pass(self) -> None:
+        self.clock.sleep(_STEP_SECONDS - self.clock.now().timestamp() % _STEP_SECONDS)
+        for cluster in self.clusters.values():
+            cluster.step()

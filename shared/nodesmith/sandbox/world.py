@@ -1,0 +1,82 @@
+"""What the two worlds share: a cluster in an emulated Azure, and the app that serves it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, Literal
+
+from nodesmith.api.app import App
+from nodesmith.control.listing import ClaimRow, list_claims
+from nodesmith.control.registry import Registry
+from nodesmith.control.report import Report, last_run
+from nodesmith.errors import NodesmithError
+from nodesmith.sandbox import fixtures
+from nodesmith.sandbox.arm.resources import Cluster
+from nodesmith.sandbox.arm.routes import Routes
+from nodesmith.sandbox.host import LocalHost
+from nodesmith.sandbox.kubectl import Kubectl, Object
+
+
+class World(ABC):
+    def __init__(self, app: App, arm: Routes, cluster: Cluster, kubectl: Kubectl) -> None:
+        self.app, self.arm, self.cluster, self.kubectl = app, arm, cluster, kubectl
+        self.cloud, self.clock = arm.cloud, app.ports.clock
+        self.host = LocalHost(app)
+        self.on_report: Callable[[Report], None] = lambda report: None
+        self._last_report: Report | None = None
+        self._timer_due = self.host.next_timer(self.clock.now())
+
+    @abstractmethod
+    def let_time_pass(self) -> None:
+        """A short while, in which Kubernetes and Azure do their work."""
+
+    def register(self, mode: Literal["observe", "provision"] = "provision", **spec: Any) -> None:
+        Registry(self.app.ports.store).apply(fixtures.policy(self.cluster.id, mode, **spec))
+
+    def step(self, with_app: bool = True) -> None:
+        self.let_time_pass()
+        if not with_app:
+            return
+        while self.arm.events:
+            self.host.deliver(self.arm.events.pop(0))
+            self._announce()
+        if self.clock.now() >= self._timer_due:
+            self.tick()
+            self._timer_due = self.host.next_timer(self.clock.now())
+
+    def tick(self) -> Report | None:
+        """Fires the timer trigger, and returns the cluster's latest report."""
+        self.host.fire_timer()
+        return self._announce()
+
+    def run(self, seconds: float, with_app: bool = True) -> None:
+        end = self.clock.now() + timedelta(seconds=seconds)
+        while self.clock.now() < end:
+            self.step(with_app)
+
+    def run_until(self, done: Callable[[], object], within: float, with_app: bool = True) -> None:
+        end = self.clock.now() + timedelta(seconds=within)
+        while not done():
+            if self.clock.now() >= end:
+                raise NodesmithError(
+                    f"still waiting after {within:g} s; last run: {self._last_report}"
+                )
+            self.step(with_app)
+
+    def claims(self) -> list[ClaimRow]:
+        return list_claims(self.app.ports.store, self.cluster.id)
+
+    def user_nodes(self) -> list[Object]:
+        nodes = self.kubectl.all("Node")
+        return [n for n in nodes if n["metadata"]["labels"].get("agentpool") != "system"]
+
+    def user_pods(self, phase: str = "") -> list[Object]:
+        fields = "metadata.namespace!=kube-system" + (f",status.phase={phase}" if phase else "")
+        return self.kubectl.all("Pod", fields)
+
+    def _announce(self) -> Report | None:
+        report = last_run(self.app.ports.store, self.cluster.id).load()
+        if report and report != self._last_report:
+            self._last_report = report
+            self.on_report(report)
+        return report
