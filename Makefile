@@ -23,7 +23,7 @@ check: .venv/dev
 	$(BIN)/lint-imports
 
 format: .venv/dev
-	$(BIN)/ruff check --fix --quiet --exit-zero .
+	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
 install: .venv/installed

@@ -67,7 +67,7 @@ _flag = _choice({"true": True, "false": False})
 _COLUMNS: dict[str, Callable[[str], Any]] = {
     "name": _name,
     "family": str,
-    "vcpus": _whole,
+    "vcpus": lambda text: _whole(text) or _positive(text),
     "memory_gib": _positive,
     "arch": _choice({"amd64": "amd64", "x64": "amd64", "arm64": "arm64"}),
     "gpus": _whole,

@@ -1,19 +1,21 @@
 """YAML or JSON text into documents that know where they came from."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import yaml
 
 from nodesmith.errors import InputError
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 5_000_000
+
+_NOT_SPACE = re.compile(r"\S")
 
 Path = tuple[str | int, ...]
 
@@ -89,8 +91,8 @@ def read_documents(source: Source) -> Iterator[Document]:
 def _parse(source: Source) -> list[Any]:
     if source.text.lstrip().startswith(("{", "[")):
         # Much faster on a large dump. YAML reads whatever this cannot, and locates errors.
-        with suppress(msgspec.DecodeError, RecursionError):
-            return [msgspec.json.decode(source.text)]
+        with suppress(ValueError, RecursionError):
+            return list(_json_values(source.text))
     try:
         _check_limits(source)
         return list(yaml.load_all(source.text, _Loader))
@@ -101,6 +103,14 @@ def _parse(source: Source) -> list[Any]:
         raise InputError(f"{place}: not valid YAML or JSON: {error.problem}; {hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source.name}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    """jq prints one value after another, and kubectl takes that."""
+    decoder, position = json.JSONDecoder(), 0
+    while start := _NOT_SPACE.search(text, position):
+        value, position = decoder.raw_decode(text, start.start())
+        yield value
 
 
 def _check_limits(source: Source) -> None:

@@ -11,11 +11,12 @@ from nodesmith.model import labels
 from nodesmith.model.catalog import Shortage, VmSize, parse_size_name
 from nodesmith.model.nodepools import NodePool
 from nodesmith.model.pods import Needs
+from nodesmith.model.quantity import Resources
 from nodesmith.model.requirements import Requirement, Term
 from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
 from nodesmith.model.taints import SPOT_TAINT, Toleration
 from nodesmith.provisioning.templates import Template, pool_requirements, templates_of
-from nodesmith.scheduling.allocatable import allocatable, observed_allocatable
+from nodesmith.scheduling.allocatable import allocatable, carried_over, observed_allocatable
 from nodesmith.scheduling.node_affinity import Indices, LabelTable, Mask
 from nodesmith.scheduling.node_class import excluding_field
 from nodesmith.scheduling.node_labels import (
@@ -164,7 +165,7 @@ class Offerings:
 
     def _allocatable(self, columns: ResourceColumns) -> Amounts:
         snapshot, sizes = self.snapshot, self.snapshot.catalog.sizes
-        learnt = learnt_allocatable(snapshot)
+        learnt = _learnt(snapshot)
         position = {size.name: index for index, size in enumerate(sizes)}
         size_of = np.array([position[sku.size.name] for sku in self.skus], np.intp)[self.sku_of]
         result = np.zeros((len(self), len(columns.names)), dtype=np.int64)
@@ -180,11 +181,11 @@ class Offerings:
         return result
 
 
-def learnt_allocatable(snapshot: Snapshot) -> dict[str, dict[str, int]]:
+def _learnt(snapshot: Snapshot) -> dict[str, Resources]:
     if snapshot.node_model is NodeModel.NAP:
         return {}
-    stored = {key: dict(resources) for key, resources in snapshot.learnt.items()}
-    return stored | observed_allocatable(snapshot.objects.nodes)
+    seen = {**snapshot.learnt, **observed_allocatable(snapshot.objects.nodes)}
+    return carried_over(seen, snapshot.catalog)
 
 
 def _skus(snapshot: Snapshot) -> tuple[list[Sku], LabelTable]:

@@ -61,7 +61,16 @@ class Kubelets:
             "annotations", {}
         ):
             conditions = [_condition(kind, True, now) for kind in ("PodScheduled", "Ready")]
-            status = {"phase": "Running", "startTime": _time(now), "conditions": conditions}
+            containers = [
+                {"name": c["name"], "ready": True, "state": {"running": {"startedAt": _time(now)}}}
+                for c in pod["spec"]["containers"]
+            ]
+            status = {
+                "phase": "Running",
+                "startTime": _time(now),
+                "conditions": conditions,
+                "containerStatuses": containers,
+            }
             self._kubectl.set_status("Pod", name, status, namespace)
 
     def _node(self, pool: Pool, vm: Vm, now: datetime) -> Object:

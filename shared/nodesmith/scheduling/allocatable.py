@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from nodesmith.model import labels
-from nodesmith.model.catalog import VmSize
+from nodesmith.model.catalog import Catalog, VmSize
 from nodesmith.model.nodes import Node
 from nodesmith.model.quantity import CPU, GIB, MEMORY, MIB, PODS, STORAGE, Resources
 from nodesmith.model.snapshot import NodeModel, allocatable_key
@@ -54,11 +54,26 @@ def observed_allocatable(nodes: Iterable[Node]) -> dict[str, dict[str, int]]:
     for node in nodes:
         reported = all(node.allocatable.get(name) for name in (CPU, MEMORY, PODS))
         comparable = node.labels.get(labels.OS) == "linux" and labels.NODE_CLASS not in node.labels
-        if node.ready and node.agent_pool and reported and comparable:
+        if node.agent_pool and reported and comparable:
             least = seen.setdefault(allocatable_key(node.vm_size, node.allocatable[PODS]), {})
             for name in (CPU, MEMORY):
                 least[name] = min(node.allocatable[name], least.get(name, node.allocatable[name]))
     return seen
+
+
+def carried_over(learnt: Mapping[str, Resources], catalog: Catalog) -> dict[str, Resources]:
+    """A shortfall of memory is assumed of every untried size with as much, lest each be bought."""
+    assumed: dict[str, int] = {}
+    for key, resources in learnt.items():
+        name, _, max_pods = key.rpartition("/")
+        if (tried := catalog.size(name)) is None:
+            continue
+        forecast = allocatable(tried, NodeModel.AGENT_POOL, int(max_pods), 0, {})
+        if (memory := resources[MEMORY]) < forecast[MEMORY]:
+            for size in (size for size in catalog.sizes if size.memory_gib == tried.memory_gib):
+                sibling = allocatable_key(size.name, int(max_pods))
+                assumed[sibling] = min(memory, assumed.get(sibling, memory))
+    return {key: {MEMORY: memory} for key, memory in assumed.items()} | dict(learnt)
 
 
 def _bracketed(amount: float, brackets: Iterable[tuple[float, float]]) -> float:
