@@ -1,0 +1,12 @@
+# Registers one cluster: nodesmith cluster apply -f examples/policy.yaml
+apiVersion: nodesmith.io/v1
+kind: ClusterPolicy
+metadata:
+  name: sandbox
+spec:
+  # This is the sandbox's id. `az aks show -g GROUP -n NAME --query id` prints yours.
+  clusterId: /subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/sandbox/providers/Microsoft.ContainerService/managedClusters/sandbox
+  mode: observe
+  ceilings:
+    launchesPerHour: 200
+    usdPerHour: 100

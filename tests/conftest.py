@@ -1,0 +1,71 @@
+import os
+import socket
+
+import pytest
+from hypothesis import settings
+
+from nodesmith.sandbox.arm.behaviour import Pace
+from nodesmith.sandbox.real.world import real_world
+from nodesmith.sandbox.simulated.world import SimulatedWorld
+from tests.support import reference_data
+from tests.support.worlds import reset, start
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One control plane serves every test that needs one, so they all go to the same process."""
+    for item in items:
+        params = getattr(item, "callspec", None)
+        if "real" in item.fixturenames or (params and params.params.get("world") == "real"):
+            item.add_marker(pytest.mark.xdist_group("real"))
+
+
+@pytest.fixture(autouse=True)
+def isolated_from_azure(monkeypatch):
+    for name in list(os.environ):
+        ours = name.startswith("NODESMITH_") and name != "NODESMITH_CACHE_DIR"
+        if ours or name.startswith(("AZURE_", "AzureWebJobs", "IDENTITY_", "MSI_")):
+            monkeypatch.delenv(name)
+    # With this set, no credential but the managed identity is tried, and that one only here.
+    monkeypatch.setenv("IDENTITY_ENDPOINT", "http://127.0.0.1:1")
+    monkeypatch.setenv("IDENTITY_HEADER", "none")
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        assert host == "127.0.0.1", f"a test reached for {host}"
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture
+def sim():
+    return start(SimulatedWorld())
+
+
+@pytest.fixture(scope="session")
+def real_parts():
+    pace = Pace(vm_joins=1.5, node_ready=0.5, launch_ends=2, deletion=1)
+    app_settings = {
+        "NODESMITH_TICK_SECONDS": "1",
+        "NODESMITH_LEASE_SECONDS": "15",
+        "NODESMITH_EMPTY_POOL_SECONDS": "1",
+    }
+    with real_world(pace, app_settings, reference_data.folder("data/crds")) as world:
+        yield world
+
+
+@pytest.fixture
+def real(real_parts, isolated_from_azure, monkeypatch):
+    for name, value in real_parts.environment.items():
+        monkeypatch.setenv(name, value)
+    reset(real_parts)
+    return start(real_parts)
+
+
+@pytest.fixture(params=["sim", "real"])
+def world(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,74 @@
+"""The simulated API server and the real one must behave alike."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from nodesmith.adapters import kube_rest
+from nodesmith.model.taints import Taint
+from tests.support.objects import node, pod
+from tests.support.worlds import events, make_pending, taints_on, wait
+
+
+@pytest.fixture
+def kubernetes(world):
+    return world.app.ports.kubernetes(world.cluster.id)
+
+
+def test_a_list_is_whole_however_many_pages_it_has(world, kubernetes, monkeypatch):
+    make_pending(world, "web", 5, cpu="250m")
+    monkeypatch.setattr(kube_rest, "_PAGE_SIZE", 2)
+    objects = kubernetes.objects()
+    waiting = [p for p in objects.pods if p.wants_node]
+    assert [(p.unschedulable, p.needs.requests["cpu"]) for p in waiting] == [(True, 250)] * 5
+    assert kubernetes.count_unschedulable() == 5
+    assert [pool.name for pool in objects.node_pools] == ["default"]
+    assert sorted(d.name for d in objects.daemon_sets) == ["kube-proxy", "node-agents"]
+
+
+def test_the_pods_on_a_node_include_those_nominated_for_it(world, kubernetes):
+    world.kubectl.apply(node("n"), pod("bound", nodeName="n"), pod("elsewhere", nodeName="m"))
+    world.kubectl.apply(pod("nominated", "500", schedulerName="nobody"))
+    world.kubectl.set_status("Pod", "nominated", {"nominatedNodeName": "n"})
+    names = {p.name for p in kubernetes.pods_on("n") if not p.is_node_agent}
+    assert names == {"bound", "nominated"}
+
+
+def test_a_taint_is_set_replaced_and_lifted_without_touching_others(world, kubernetes):
+    world.kubectl.apply(node("n", taints=[{"key": "theirs", "effect": "NoSchedule"}]))
+    wait(world, lambda: taints_on(world, "n") == ["theirs"], with_app=False)
+    for value in "12":
+        kubernetes.set_taint("n", "ours", Taint("ours", "NoSchedule", value))
+    assert list(map(str, kubernetes.node("n").taints)) == ["theirs:NoSchedule", "ours=2:NoSchedule"]
+    kubernetes.set_taint("n", "ours", None)
+    assert taints_on(world, "n") == ["theirs"]
+
+
+def test_metadata_is_added_to_what_is_there(world, kubernetes):
+    world.kubectl.apply(node("n", labels={"a": "1"}))
+    kubernetes.add_metadata("n", {"b": "2"}, {"c": "3"})
+    found = kubernetes.node("n")
+    assert (found.labels["a"], found.labels["b"], found.annotations["c"]) == ("1", "2", "3")
+
+
+def test_a_node_that_is_gone_is_no_error(world, kubernetes):
+    world.kubectl.apply(node("n"))
+    for _ in range(2):
+        kubernetes.delete_node("n")
+    kubernetes.set_taint("n", "ours", Taint("ours", "NoSchedule"))
+    kubernetes.add_metadata("n", {"a": "1"}, {})
+    assert kubernetes.node("n") is None
+
+
+def test_an_event_is_cut_to_length_and_not_doubled(world, kubernetes):
+    make_pending(world, "web", 1)
+    (waiting,) = (p for p in kubernetes.objects().pods if p.wants_node)
+    for _ in range(2):
+        kubernetes.tell(waiting, "Why", "x" * 5000, True, datetime(2026, 1, 1, tzinfo=UTC))
+    assert events(world, "Why") == ["x" * 1024]
+
+
+def test_usage_replaces_what_was_reported_before(world, kubernetes):
+    for usage in ({"nodes": 1, "cpu": 2500, "nvidia.com/gpu": 1}, {"nodes": 1, "memory": 2**30}):
+        kubernetes.report_usage(kubernetes.objects().node_pools[0], usage)
+        assert kubernetes.objects().node_pools[0].reported_resources == usage
