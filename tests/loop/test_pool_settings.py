@@ -116,8 +116,8 @@ def test_startup_taints_are_left_off_and_reported(sim):
 
 
 def test_a_pod_with_an_unchecked_rule_gets_an_event(sim):
-    make_pending(sim, "web", 1, topologySpreadConstraints=[{"maxSkew": 1}])
+    make_pending(sim, "web", 1, resourceClaims=[{"name": "gpu"}])
     sim.tick()
     assert events(sim, "UncheckedRule") == [
-        "nodesmith plans this pod without checking: topology spread"
+        "nodesmith plans this pod without checking: resource claims"
     ]

@@ -94,7 +94,7 @@ def test_bad_input_is_refused_with_its_cause(tmp_path, data, says):
 def test_misspelt_fields_get_a_warning_with_the_likely_name():
     typo = pod("p", nodeselector={"a": "b"})
     typo["spec"]["containers"][0]["resources"] = {"request": {"cpu": "1"}}
-    plan = plan_of(node_pool(limit={"cpu": 1}), node_class(maxpods=30), typo)
+    plan = plan_of(node_pool(limit={"cpu": 1}), node_class(maxPod=30), typo)
     assert warned(plan, "NodePool default", "spec.limit ", "did you mean limits?")
     assert warned(plan, "AKSNodeClass default", "did you mean maxPods?")
     assert warned(plan, "Pod p", "did you mean nodeSelector?")

@@ -118,16 +118,6 @@ def test_a_node_limit_is_met_with_larger_nodes():
     assert (sizes(plan), plan["unschedulable"]) == (["D16s_v5"], [])
 
 
-def test_a_limit_is_explained_with_its_numbers():
-    pool = node_pool("batch", limits={"cpu": 100})
-    full = node("n", cpu="96", labels={"karpenter.sh/nodepool": "batch"}, unschedulable=True)
-    assert refusal(plan_of(pool, full, pod("p", "7"))) == (
-        "limit",
-        "NodePool batch is at 96 CPU of its 100 CPU limit, and the smallest size that fits has "
-        "8 CPU; raise spec.limits.cpu.",
-    )
-
-
 def with_quota(column, by_family):
     header, *rows = CATALOG.splitlines()
     cells = (f"{row},{by_family.get(row.split(',')[1], '')}" for row in rows)

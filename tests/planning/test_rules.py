@@ -57,7 +57,8 @@ def test_a_custom_label_is_found_only_on_a_pool_that_sets_it():
     assert pods_by(plan, "nodePool") == {"team": 1}
     assert refusal(plan_of(node_pool("plain"), wanting)) == (
         "node-affinity",
-        "NodePool plain has no node with team In [a], which the pod requires.",
+        "NodePool plain has no node with team In [a], which the pod requires; "
+        "add that label to the NodePool's template.",
     )
 
 
@@ -115,7 +116,7 @@ def test_a_pod_too_large_is_told_the_most_there_is():
     assert refusal(plan_of(node_pool("p"), pod("p", "16"))) == (
         "resources",
         "NodePool p has no size with 16 CPU to spare after DaemonSets: the most is 15.74 CPU, "
-        "on Standard_D16s_v5.",
+        "on Standard_D16s_v5; request at most 15.74 CPU.",
     )
 
 
@@ -164,17 +165,9 @@ def test_karpenters_launches_in_flight_count_as_capacity():
     assert plan_of(node_pool(), claim, pod("p"))["existing"][0]["name"] == "claim"
 
 
-TERM = {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": ZONE}]}
-
-
 @pytest.mark.parametrize(
     ("fields", "rule"),
     [
-        ({"affinity": {"podAffinity": TERM}}, "pod affinity"),
-        ({"affinity": {"podAntiAffinity": TERM}}, "pod anti-affinity"),
-        ({"topologySpreadConstraints": [{"topologyKey": ZONE}]}, "topology spread"),
-        ({"containers": [{"ports": [{"hostPort": 80}]}]}, "host ports"),
-        ({"volumes": [{"persistentVolumeClaim": {"claimName": "c"}}]}, "persistent volumes"),
         ({"resourceClaims": [{"name": "c"}]}, "resource claims"),
         ({"runtimeClassName": "kata"}, "RuntimeClass kata"),
     ],

@@ -4,6 +4,9 @@ from nodesmith.sandbox.fixtures import pod_spec
 
 SKU = "karpenter.azure.com/sku-"
 ZONE = "topology.kubernetes.io/zone"
+HOST = "kubernetes.io/hostname"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 CAPACITY = "karpenter.sh/capacity-type"
 SPOT_TOLERATION = {"key": "kubernetes.azure.com/scalesetpriority", "operator": "Exists"}
 
@@ -78,8 +81,8 @@ def node_affinity(*terms, preferred=()):
     wishes = [{"weight": w, "preference": {"matchExpressions": [r]}} for w, r in preferred]
     return {
         "nodeAffinity": {
-            **({"requiredDuringSchedulingIgnoredDuringExecution": required} if terms else {}),
-            "preferredDuringSchedulingIgnoredDuringExecution": wishes,
+            **({REQUIRED: required} if terms else {}),
+            PREFERRED: wishes,
         }
     }
 
@@ -88,3 +91,31 @@ def with_resources(body, **resources):
     spec = body["spec"]["template"]["spec"] if "template" in body["spec"] else body["spec"]
     spec["containers"][0]["resources"].update(resources)
     return body
+
+
+def manifest(version, kind, name, namespace=None, metadata=None, **fields):
+    own = {"name": name} | ({"namespace": namespace} if namespace else {}) | (metadata or {})
+    return {"apiVersion": version, "kind": kind, "metadata": own, **fields}
+
+
+def term(app, key=HOST, **fields):
+    return {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}, **fields}
+
+
+def spread(app, key=ZONE, skew=1, soft=False, **fields):
+    when = "ScheduleAnyway" if soft else "DoNotSchedule"
+    return term(app, key, maxSkew=skew, whenUnsatisfiable=when, **fields)
+
+
+def near(*terms, soft=False):
+    return {"podAffinity": _pod_terms(terms, soft)}
+
+
+def apart(*terms, soft=False):
+    return {"podAntiAffinity": _pod_terms(terms, soft)}
+
+
+def _pod_terms(terms, soft):
+    if soft:
+        return {PREFERRED: [{"weight": 50, "podAffinityTerm": each} for each in terms]}
+    return {REQUIRED: list(terms)}

@@ -23,12 +23,28 @@ Standard_NC4as_T4_v3,t4,4,28,amd64,1,T4,1 2 3,0.53,0.106
 """
 
 
-def plan_of(*objects, catalog=CATALOG, **options):
+def through_files(function, objects, catalog=None, **options):
+    """Each object is a manifest, or YAML text."""
+    texts = (each if isinstance(each, str) else yaml.safe_dump(each) for each in objects)
     with tempfile.TemporaryDirectory() as folder:
         manifests, prices = Path(folder, "input.yaml"), Path(folder, "catalog.csv")
-        manifests.write_text(yaml.safe_dump_all(objects))
-        prices.write_text(catalog)
-        return nodesmith.plan(manifests, catalog=prices, **options)
+        manifests.write_text("\n---\n".join(texts))
+        if catalog:
+            prices.write_text(catalog)
+            options["catalog"] = prices
+        return function(manifests, **options)
+
+
+def plan_of(*objects, catalog=CATALOG, **options):
+    return through_files(nodesmith.plan, objects, catalog, **options)
+
+
+def loads(plan):
+    """For each new node, the workloads of its pods."""
+    return sorted(
+        " ".join(name.partition("/")[2].rpartition("-")[0] for name in node["pods"])
+        for node in plan["nodes"]
+    )
 
 
 def sizes(plan):

@@ -12,15 +12,6 @@ from nodesmith.model.snapshot import MAX_AGENT_POOLS
 
 Body = Mapping[str, Any]
 
-# They pass every other test, and AKS refuses them.
-_UNSUPPORTED_SIZES = (
-    "Standard_A2",
-    "Standard_A3",
-    "Standard_A4",
-    "Standard_E64i_v3",
-    "Standard_E64is_v3",
-)
-
 
 @contextmanager
 def expecting(what: str) -> Iterator[None]:
@@ -138,19 +129,15 @@ def _size(sku: Body, prices: Mapping[tuple[str, bool], float], region: str) -> V
         float(has.get("MemoryGB", 0)),
         int(float(has.get("GPUs", 0))),
     )
-    confidential = parts.family + parts.subfamily in ("DC", "EC")
-    unsupported = name.startswith("Basic_") or name in _UNSUPPORTED_SIZES
     zones = _usable_zones(sku, region)
     price = prices.get((name.lower(), False))
-    if vcpus < 2 or memory < 3.5 or parts.constrained or confidential or unsupported:
-        return None
     if zones is None or price is None:
         return None
 
     def flag(capability: str) -> bool:
         return str(has.get(capability)).lower() == "true"
 
-    return VmSize(
+    size = VmSize(
         name=name,
         family=sku.get("family") or parts.series,
         vcpus=vcpus,
@@ -169,6 +156,7 @@ def _size(sku: Body, prices: Mapping[tuple[str, bool], float], region: str) -> V
         trusted_launch="V2" in has.get("HyperVGenerations", "")
         and not flag("TrustedLaunchDisabled"),
     )
+    return size if size.runs_aks else None
 
 
 def _usable_zones(sku: Body, region: str) -> tuple[str, ...] | None:

@@ -9,13 +9,24 @@ import msgspec
 
 from nodesmith.control.ports import KubernetesError
 
-NODES = "/api/v1/nodes"
-PODS = "/api/v1/pods"
-DAEMON_SETS = "/apis/apps/v1/daemonsets"
-LEASES = "/apis/coordination.k8s.io/v1/leases"
-NODE_POOLS = "/apis/karpenter.sh/v1/nodepools"
-NODE_CLAIMS = "/apis/karpenter.sh/v1/nodeclaims"
-NODE_CLASSES = "/apis/karpenter.azure.com/v1beta1/aksnodeclasses"
+# Where each kind that nodesmith reads is listed.
+LISTS = {
+    "Pod": "/api/v1/pods",
+    "Node": "/api/v1/nodes",
+    "Namespace": "/api/v1/namespaces",
+    "LimitRange": "/api/v1/limitranges",
+    "PersistentVolume": "/api/v1/persistentvolumes",
+    "PersistentVolumeClaim": "/api/v1/persistentvolumeclaims",
+    "DaemonSet": "/apis/apps/v1/daemonsets",
+    "Lease": "/apis/coordination.k8s.io/v1/leases",
+    "RuntimeClass": "/apis/node.k8s.io/v1/runtimeclasses",
+    "PriorityClass": "/apis/scheduling.k8s.io/v1/priorityclasses",
+    "CSINode": "/apis/storage.k8s.io/v1/csinodes",
+    "StorageClass": "/apis/storage.k8s.io/v1/storageclasses",
+    "NodePool": "/apis/karpenter.sh/v1/nodepools",
+    "NodeClaim": "/apis/karpenter.sh/v1/nodeclaims",
+    "AKSNodeClass": "/apis/karpenter.azure.com/v1beta1/aksnodeclasses",
+}
 
 _PAGE_SIZE = 2000
 

@@ -1,21 +1,19 @@
 """The Kubernetes port, for a real API server and for the simulated one alike."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
 
-from nodesmith.adapters import kube_rest
-from nodesmith.adapters.kube_rest import Rest, Transport
+from nodesmith.adapters.kube_rest import LISTS, Rest, Transport
 from nodesmith.control.ports import KubernetesError
-from nodesmith.manifests.nodeclasses import read_node_class
-from nodesmith.manifests.nodepools import read_node_pool
-from nodesmith.manifests.nodes import NodeObject, unregistered_claims
+from nodesmith.manifests.bundle import SCHEMAS, Bundle
+from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
-from nodesmith.manifests.workloads import DaemonSetObject
 from nodesmith.model.digest import digest
+from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.nodepools import NODES, NodePool
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
@@ -24,6 +22,13 @@ from nodesmith.model.snapshot import Objects
 from nodesmith.model.taints import Taint
 
 T = TypeVar("T")
+
+# Pods come before nodes, so that a pod which is seen bound never lacks its node.
+_STANDING = ("Pod", "Node", "DaemonSet")
+_FOR_PLANNING = (
+    *("Namespace", "LimitRange", "RuntimeClass"),
+    *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"),
+)
 
 _PATCH_TRIES = 5
 _LONGEST_EVENT = 1024
@@ -34,24 +39,26 @@ class KubernetesCluster:
         self._rest = Rest(transport)
 
     def objects(self) -> Objects:
-        warnings: list[str] = []
-        # Pods before nodes: a pod that is seen bound then never lacks its node.
-        pods = self._pods()
-        nodes = tuple(node.model() for node in self._list(kube_rest.NODES, NodeObject))
-        return Objects(
-            pods=tuple(pods),
-            nodes=nodes,
-            daemon_sets=tuple(
-                d.model() for d in self._list(kube_rest.DAEMON_SETS, DaemonSetObject)
-            ),
-            node_pools=self._custom(kube_rest.NODE_POOLS, read_node_pool, warnings),
-            node_classes=self._custom(kube_rest.NODE_CLASSES, read_node_class, warnings),
-            warnings=tuple(warnings),
-        )
+        return self._bundle(_STANDING, _FOR_PLANNING).objects()
 
-    def karpenter_claims(self, nodes: Iterable[Node]) -> tuple[Node, ...]:
-        claims = self._list(kube_rest.NODE_CLAIMS, NodeObject, optional=True)
-        return unregistered_claims(claims, list(nodes))
+    def for_what_if(self) -> Bundle:
+        return self._bundle((*_STANDING, *_FOR_PLANNING, "PriorityClass", "NodeClaim"), ())
+
+    def _bundle(self, kinds: Iterable[str], if_pending: Iterable[str]) -> Bundle:
+        bundle = Bundle()
+        self._read(bundle, kinds)
+        if not all(pod.spec.node_name for pod in bundle.of("Pod", PodObject)):
+            self._read(bundle, if_pending)
+        # One faulty NodePool must not stop the others. Its nodes are kept, as if it were gone.
+        for kind in ("NodePool", "AKSNodeClass"):
+            for body in self._rest.dicts(LISTS[kind], optional=True):
+                try:
+                    bundle.add_custom(body)
+                except ValueError as error:
+                    subject = Subject(kind, body["metadata"]["name"])
+                    message = f"it is not used: {error}"
+                    bundle.findings.append(Finding("error", "invalid", message, (), subject))
+        return bundle
 
     def count_unschedulable(self) -> int:
         return sum(pod.unschedulable and pod.wants_node for pod in self._pods("spec.nodeName="))
@@ -66,7 +73,7 @@ class KubernetesCluster:
 
     def lease_renewed(self, name: str) -> datetime | None:
         specs = (
-            x.get("spec", {}) for x in self._rest.dicts(kube_rest.LEASES, f"metadata.name={name}")
+            x.get("spec", {}) for x in self._rest.dicts(LISTS["Lease"], f"metadata.name={name}")
         )
         times = (spec["renewTime"] for spec in specs if spec.get("renewTime"))
         return max(map(datetime.fromisoformat, times), default=None)
@@ -120,37 +127,22 @@ class KubernetesCluster:
             name: exact_quantity(name, amount) for name, amount in usage.items()
         }
         patch = {"status": {"resources": resources, "nodes": usage[NODES]}}
-        path = f"{kube_rest.NODE_POOLS}/{quote(pool.name, safe='')}/status"
+        path = f"{LISTS['NodePool']}/{quote(pool.name, safe='')}/status"
         self._rest.send("PATCH", path, patch, tolerate=(404,))
 
     def _pods(self, fields: str = "") -> list[Pod]:
-        return [
-            _decode(item, PodObject).model() for item in self._rest.items(kube_rest.PODS, fields)
-        ]
+        return [_decode(item, PodObject).model() for item in self._rest.items(LISTS["Pod"], fields)]
 
-    def _list(self, path: str, schema: type[T], optional: bool = False) -> list[T]:
-        return [_decode(item, schema) for item in self._rest.items(path, optional=optional)]
-
-    def _custom(
-        self, path: str, read: Callable[[dict[str, Any]], tuple[T, list[str]]], warnings: list[str]
-    ) -> tuple[T, ...]:
-        """One faulty NodePool must not stop the others. Its nodes are kept, as if it were gone."""
-        found = []
-        for body in self._rest.dicts(path, optional=True):
-            try:
-                model, own = read(body)
-            except ValueError as error:
-                warnings.append(f"{body['kind']} {body['metadata']['name']} is not used: {error}")
-            else:
-                found.append(model)
-                warnings += own
-        return tuple(found)
+    def _read(self, bundle: Bundle, kinds: Iterable[str]) -> None:
+        for kind in kinds:
+            for item in self._rest.items(LISTS[kind], optional=kind == "NodeClaim"):
+                bundle.put(kind, _decode(item, SCHEMAS[kind]))
 
 
 def _node_path(name: str) -> str:
     if not name:
         raise ValueError("a node's name cannot be empty: the path would stand for every node")
-    return f"{kube_rest.NODES}/{quote(name, safe='')}"
+    return f"{LISTS['Node']}/{quote(name, safe='')}"
 
 
 def _decode(data: bytes | msgspec.Raw, schema: type[T]) -> T:

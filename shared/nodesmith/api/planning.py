@@ -1,109 +1,81 @@
-"""`nodesmith plan`: gathers files, a live cluster and a catalogue into a snapshot, and plans."""
+"""`nodesmith plan` and `nodesmith explain`."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
-from msgspec import structs
-
-from nodesmith.adapters.files import built_in_catalog, read_source, read_sources
 from nodesmith.errors import InputError
-from nodesmith.manifests.bundle import read_bundle
-from nodesmith.manifests.catalog_csv import read_catalog
-from nodesmith.manifests.defaults import with_defaults
-from nodesmith.model import labels
-from nodesmith.model.catalog import Catalog
-from nodesmith.model.snapshot import MAX_AGENT_POOLS, NodeModel, Objects, Snapshot
-from nodesmith.provisioning.plan import Plan
+from nodesmith.linting.advice import advice
+from nodesmith.manifests.fields import closest
+from nodesmith.model.finding import Finding
+from nodesmith.model.pods import Pod
+from nodesmith.model.snapshot import Snapshot
+from nodesmith.provisioning.plan import Plan, launch_text
 from nodesmith.provisioning.planner import make_plan
 
-DEFAULT_REGION = "eastus"
+
+def plan_with_advice(snapshot: Snapshot) -> Plan:
+    plan, objects = make_plan(snapshot), snapshot.objects
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in advice(objects, (pod for pod in objects.pods if pod.wants_node)):
+        # A plan is about launches, which budgets that allow too much have no bearing on.
+        if finding.code != "budget-always-allows":
+            alike.setdefault((finding.subject.kind, finding.message), []).append(finding)
+    more = {first: len(others) for first, *others in alike.values()}
+    texts = (f"{f} (and so for {n} more)" if n else str(f) for f, n in more.items())
+    return replace(plan, warnings=(*plan.warnings, *texts))
 
 
-def plan_inputs(
-    files: Sequence[str],
-    catalog: str | None = None,
-    region: str | None = None,
-    node_model: NodeModel | None = None,
-    kubeconfig: str | None = None,
-    context: str | None = None,
-) -> Plan:
-    if not (files or kubeconfig):
-        raise InputError("nothing to plan; give manifests with -f, or a cluster with --kubeconfig")
-    bundle = read_bundle(read_sources(files))
-    live = _live_objects(kubeconfig, context) if kubeconfig else Objects()
-    if node_model is None:
-        node_model = (
-            NodeModel.NAP if not kubeconfig or _has_karpenter(live) else NodeModel.AGENT_POOL
-        )
-    objects = with_defaults(bundle.applied_to(live))
-    agent_pools = {node.agent_pool for node in objects.nodes} - {""}
-    snapshot = Snapshot(
-        objects,
-        _catalog(catalog, region, objects),
-        node_model,
-        default_max_pods=_default_max_pods(objects),
-        free_pool_slots=MAX_AGENT_POOLS - max(len(agent_pools), 1),
-    )
-    if len(bundle.policies) > 1:
-        raise InputError("a plan is for one cluster, and the files hold several ClusterPolicies")
-    for policy in bundle.policies:
-        ceilings = policy.spec.ceilings
-        snapshot = structs.replace(
-            snapshot,
-            launches_left=ceilings.launches_per_hour,
-            usd_per_hour_left=ceilings.usd_per_hour - _own_spend(snapshot),
-        )
-    return make_plan(snapshot)
+def explain_pod(snapshot: Snapshot, name: str, namespace: str | None) -> dict[str, Any]:
+    """The output of `nodesmith explain -o json`. Keys may be added, and never removed."""
+    pods = {pod.key: pod for pod in snapshot.objects.pods}
+    pod = pods[find_pod(pods, name, namespace)]
+    if not pod.wants_node:
+        return {"pod": pod.key, "outcome": "not-pending", "reason": _not_pending(pod)}
+    return explain_planned(make_plan(snapshot).to_json(), pod.key)
 
 
-def region_name(text: str) -> str:
-    name = text.lower().replace(" ", "")
-    if not re.fullmatch("[a-z][a-z0-9]{1,40}", name):
-        raise InputError(f"{text!r} is not an Azure region such as eastus or westeurope")
-    return name
+def explain_planned(plan: Mapping[str, Any], key: str) -> dict[str, Any]:
+    for node in (node for node in plan["nodes"] if key in node["pods"]):
+        reason = f"It gets {launch_text(node)}, at ${node['usdPerHour']:.3f} an hour."
+        return {"pod": key, "outcome": "new-node", "reason": reason, "node": node["name"]}
+    for node in (node for node in plan["existing"] if key in node["pods"]):
+        reason = f"It fits on {node['name']}, which exists or is starting, so nothing is launched."
+        return {"pod": key, "outcome": "existing-node", "reason": reason, "node": node["name"]}
+    entry = next(entry for entry in plan["unschedulable"] if entry["pod"] == key)
+    return {"pod": key, "outcome": "unschedulable", **entry}
 
 
-def _live_objects(kubeconfig: str, context: str | None) -> Objects:
-    from nodesmith.adapters.kube_api import HttpApi  # Slow to import.
-    from nodesmith.adapters.kubernetes import KubernetesCluster
-
-    cluster = KubernetesCluster(HttpApi.from_kubeconfig(kubeconfig, context))
-    objects = cluster.objects()
-    return structs.replace(objects, nodes=objects.nodes + cluster.karpenter_claims(objects.nodes))
+def planned_pods(plan: Mapping[str, Any]) -> list[str]:
+    placed = [key for node in plan["nodes"] + plan["existing"] for key in node["pods"]]
+    return placed + [entry["pod"] for entry in plan["unschedulable"]]
 
 
-def _has_karpenter(objects: Objects) -> bool:
-    return any(pool.has_conditions for pool in objects.node_pools) or any(
-        labels.NODE_CLASS in node.labels for node in objects.nodes
-    )
+def find_pod(keys: Iterable[str], name: str, namespace: str | None, among: str = "") -> str:
+    """By `NAME`, `NAMESPACE/NAME` or `pod/NAME`."""
+    keys = list(keys)
+    if name in keys:
+        return name
+    name = name.removeprefix("pod/").removeprefix("pods/")
+    matches = [key for key in keys if key in (name, f"{namespace or key.partition('/')[0]}/{name}")]
+    if len(matches) > 1 and f"default/{name}" not in matches:
+        raise InputError(f"{name} is in several namespaces; name one of {', '.join(matches[:5])}")
+    if not matches:
+        short = name.rpartition("/")[2]
+        similar = [key for key in keys if key.partition("/")[2].startswith(short[:3])][:1000]
+        meant = next((k for k in similar if f"/{short}-" in k), "") or closest(name, similar)
+        hint = f"; did you mean {meant}?" if meant else ""
+        raise InputError(f"there is no pod {name}{among}{hint}")
+    return f"default/{name}" if len(matches) > 1 else matches[0]
 
 
-def _default_max_pods(objects: Objects) -> int:
-    """It follows from the cluster's network, which AKS's nodes show in their labels."""
-    network = {key: value for node in objects.nodes for key, value in node.labels.items()}
-    if labels.AKS + "cluster" not in network or labels.AKS + "azure-cni-overlay" in network:
-        return 250
-    system = (n for n in objects.nodes if n.labels.get(labels.MODE) == "system")
-    return min((node.allocatable.get("pods", 250) for node in system), default=250)
-
-
-def _own_spend(snapshot: Snapshot) -> float:
-    prices = (
-        size.price(node.labels.get(labels.CAPACITY_TYPE, labels.ON_DEMAND))
-        for node in snapshot.objects.nodes
-        if labels.MANAGED in node.labels and (size := snapshot.catalog.size(node.vm_size))
-    )
-    return sum(price or 0 for price in prices)
-
-
-def _catalog(path: str | None, region: str | None, objects: Objects) -> Catalog:
-    catalog = read_catalog(read_source(path)) if path else built_in_catalog()
-    seen = Counter(n.labels[labels.REGION] for n in objects.nodes if labels.REGION in n.labels)
-    of_nodes = min(seen, key=lambda name: (-seen[name], name), default="")
-    name = region_name(region or of_nodes or catalog.region or DEFAULT_REGION)
-    if catalog.region not in ("", name):
-        raise InputError(
-            f"{path}: this catalogue is of {catalog.region}, and the plan is for {name}"
-        )
-    return structs.replace(catalog, region=name)
+def _not_pending(pod: Pod) -> str:
+    if pod.finished or pod.terminating:
+        return f"It {'has finished' if pod.finished else 'is being deleted'}, and needs no node."
+    if pod.node:
+        return f"It is on {pod.node} already."
+    if pod.gated:
+        return "It has scheduling gates, and gets a node once their owner lifts them."
+    if pod.nominated_node:
+        return f"The scheduler has nominated {pod.nominated_node}, and is making room there."
+    return "It belongs to a DaemonSet, so it waits for room on its own node; no launch would help."

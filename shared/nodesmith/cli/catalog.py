@@ -26,7 +26,7 @@ def fetch(
     """Write what a subscription can buy in a region as CSV, for `plan --catalog`."""
     from nodesmith.adapters.compute import ComputeClient
     from nodesmith.adapters.wiring import azure_credential
-    from nodesmith.api.planning import region_name
+    from nodesmith.api.inputs import region_name
     from nodesmith.control.settings import read_settings
     from nodesmith.manifests.catalog_csv import write_catalog
     from nodesmith.model.catalog import Catalog

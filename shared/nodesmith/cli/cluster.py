@@ -9,6 +9,7 @@ from nodesmith.cli.connection import open_app
 from nodesmith.cli.output import ClusterName, Format, Output, age, print_json, print_table, say
 from nodesmith.cli.reconcile import print_report
 from nodesmith.errors import InputError
+from nodesmith.model.policy import ClusterPolicy
 
 app = typer.Typer(no_args_is_help=True, help="Register clusters, and set what may be done to them.")
 
@@ -96,7 +97,7 @@ def apply(
     from nodesmith.adapters.files import read_sources
     from nodesmith.manifests.bundle import read_bundle
 
-    policies = read_bundle(read_sources(files)).policies
+    policies = read_bundle(read_sources(files)).of("ClusterPolicy", ClusterPolicy)
     if not policies:
         raise InputError(f"{', '.join(files)}: no ClusterPolicy of apiVersion nodesmith.io/v1")
     if len({policy.cluster for policy in policies}) < len(policies):

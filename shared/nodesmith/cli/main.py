@@ -6,12 +6,26 @@ from typing import Annotated
 import typer
 
 from nodesmith import __version__
-from nodesmith.cli import catalog, claims, cluster, demo, plan, reconcile, sandbox
+from nodesmith.cli import (
+    catalog,
+    claims,
+    cluster,
+    convert,
+    demo,
+    explain,
+    lint,
+    plan,
+    reconcile,
+    sandbox,
+)
 from nodesmith.cli.output import printable
 from nodesmith.errors import InputError, NodesmithError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (plan.plan, reconcile.reconcile, claims.claims, demo.demo, sandbox.sandbox):
+for command in (
+    *(plan.plan, explain.explain, lint.lint, convert.convert),
+    *(reconcile.reconcile, claims.claims, demo.demo, sandbox.sandbox),
+):
     app.command()(command)
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(catalog.app, name="catalog")

@@ -37,11 +37,15 @@ def print_plan(plan: Mapping[str, Any], with_warnings: bool = True) -> None:
     for reason, names_left_out in by_reason.items():
         say()
         say(f"No node for {_some(names_left_out)}:")
-        say("  " + reason.replace(". NodePool ", ".\n  NodePool "))
+        print_reason(reason)
     if with_warnings and plan["warnings"]:
         say()
         for warning in plan["warnings"]:
             say(f"Warning: {warning}")
+
+
+def print_reason(reason: str) -> None:
+    say("  " + reason.replace(". NodePool ", ".\n  NodePool "))
 
 
 def _row(node: Mapping[str, Any]) -> tuple[object, ...]:

@@ -104,6 +104,7 @@ def _answer(tick: Tick) -> tuple[Launches, set[str]]:
             answer_pending_pods(tick, launches)
     if launches.blocker:
         tick.report.notices.append(launches.blocker)
+        tick.report.launch_blocker = launches.blocker
     if launches.plan is None:
         return launches, set()
     tick.report.plan = launches.plan.to_json()

@@ -27,6 +27,8 @@ class Report(Record):
     # What happened in this run; `notices` say how things stand.
     actions: list[Note] = []
     notices: list[Note] = []
+    # Why the plan's nodes were not launched, if something stood in the way.
+    launch_blocker: Note | None = None
     kept: list[Kept] = []
 
     def act(self, code: str, message: str) -> None:

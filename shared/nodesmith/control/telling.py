@@ -10,9 +10,9 @@ from nodesmith.control.rivals import rival
 from nodesmith.control.tick import Tick
 from nodesmith.control.view import counted_objects
 from nodesmith.model.digest import digest
-from nodesmith.model.labels import zone_label
 from nodesmith.model.pods import Pod
 from nodesmith.provisioning.allowance import pool_usage
+from nodesmith.provisioning.plan import launch_text
 
 # Kubernetes forgets an event after an hour.
 _REPEAT_AFTER = timedelta(minutes=30)
@@ -53,11 +53,7 @@ def _events(tick: Tick, launches: Launches) -> Iterator[_Event]:
         for pod in (pod for node in plan.nodes for pod in node.pods):
             yield _Event(pod, "FailedScheduling", launches.blocker.message)
     for node in launches.bought:
-        sku = node.offering.sku
-        message = (
-            f"Launching a {sku.size.name} ({sku.capacity_type}, zone "
-            f"{zone_label(plan.region, sku.zone)}) from NodePool {node.offering.template.pool.name}"
-        )
+        message = f"Launching {launch_text(plan.node_json(node))}"
         yield from (_Event(pod, "Nominated", message, warning=False) for pod in node.pods)
     for pod in tick.objects.pods:
         if pod.wants_node and pod.needs.unchecked:

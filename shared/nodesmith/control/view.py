@@ -98,7 +98,9 @@ def _with_claims(tick: Tick, objects: Objects, catalog: Catalog) -> Objects:
         for claim in record.in_phase(*IN_FLIGHT, Phase.FAILED):
             expected = _expected_node(tick, record, claim, catalog, shared)
             if (node := nodes.get(claim.node)) is None:
-                nodes[expected.name] = expected
+                # A VM that will not join must not pass for a domain of a spread.
+                bare = structs.replace(expected, labels={labels.NODE_POOL: record.node_pool})
+                nodes[expected.name] = expected if expected.starting else bare
             elif expected.starting:
                 reported = {name: amount for name, amount in node.allocatable.items() if amount}
                 nodes[node.name] = structs.replace(

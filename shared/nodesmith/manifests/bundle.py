@@ -1,99 +1,145 @@
-"""A set of manifests, sorted by kind, and the cluster that they describe."""
+"""A set of objects, from files or from a cluster, and the cluster that they describe."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import structs
 
+from nodesmith.manifests.admission import Admission, LimitRange, PriorityClass, RuntimeClass
+from nodesmith.manifests.binding import Storage
 from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.nodeclasses import read_node_class
 from nodesmith.manifests.nodepools import read_node_pool
-from nodesmith.manifests.nodes import NodeObject, unregistered_claims
-from nodesmith.manifests.pod_fields import misspelt_pod_fields
+from nodesmith.manifests.nodes import CsiNode, NodeObject, unregistered_claims
+from nodesmith.manifests.pod_fields import misspelt_fields
 from nodesmith.manifests.pods import PodObject
-from nodesmith.manifests.workloads import DaemonSetObject, Workload, surviving, with_replicas
+from nodesmith.manifests.schema import Named
+from nodesmith.manifests.storage import Claim, PersistentVolume, StorageClass
+from nodesmith.manifests.workloads import Workload, surviving, with_replicas
+from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.nodepools import NodeClass, NodePool
-from nodesmith.model.nodes import Node
-from nodesmith.model.pods import DaemonSet, Pod
 from nodesmith.model.policy import ClusterPolicy
 from nodesmith.model.snapshot import Objects
 
-_Named = TypeVar("_Named", bound=Pod | Node | DaemonSet | NodePool | NodeClass)
+T = TypeVar("T")
+
+WORKLOADS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Job")
+SCHEMAS: dict[str, type[Any]] = {
+    **dict.fromkeys((*WORKLOADS, "DaemonSet"), Workload),
+    "Pod": PodObject,
+    "Node": NodeObject,
+    "NodeClaim": NodeObject,
+    "CSINode": CsiNode,
+    "Namespace": Named,
+    "LimitRange": LimitRange,
+    "RuntimeClass": RuntimeClass,
+    "PriorityClass": PriorityClass,
+    "PersistentVolumeClaim": Claim,
+    "PersistentVolume": PersistentVolume,
+    "StorageClass": StorageClass,
+    "ClusterPolicy": ClusterPolicy,
+}
+_NAMESPACED = (*WORKLOADS, "DaemonSet", "Pod", "LimitRange", "PersistentVolumeClaim")
 
 # Other projects reuse these kinds' names, under groups of their own.
-_GROUPS = ("", "apps", "batch", "karpenter.sh", "karpenter.azure.com", "nodesmith.io")
-_WORKLOADS = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController", "Job")
+_GROUPS = (
+    *("", "apps", "batch", "storage.k8s.io", "node.k8s.io", "scheduling.k8s.io"),
+    *("karpenter.sh", "karpenter.azure.com", "karpenter.k8s.aws", "nodesmith.io"),
+)
 _NOT_APPLIED = {
-    "LimitRange": "its default requests are not applied to pod templates",
     "CronJob": "its pods are not planned; add a Job to plan one run",
     "HorizontalPodAutoscaler": "the plan uses the workload's own replica count",
     "NodeOverlay": "its prices and capacity are not applied",
     "CapacityBuffer": "no headroom is planned",
 }
+_REPLACED = {
+    "Provisioner": "Karpenter no longer has this kind; it is now a NodePool",
+    "AWSNodeTemplate": "Karpenter no longer has this kind; use a NodePool and an AKSNodeClass",
+    "EC2NodeClass": "this kind is for AWS; on AKS a NodePool refers to an AKSNodeClass",
+}
 
 
 @dataclass
 class Bundle:
-    pods: list[Pod] = field(default_factory=list)
-    workloads: dict[tuple[str, str, str], Workload] = field(default_factory=dict)
-    daemon_sets: list[DaemonSet] = field(default_factory=list)
-    nodes: list[Node] = field(default_factory=list)
-    node_claims: list[NodeObject] = field(default_factory=list)
-    node_pools: list[NodePool] = field(default_factory=list)
-    node_classes: list[NodeClass] = field(default_factory=list)
-    policies: list[ClusterPolicy] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    # By kind, and then by namespace and name: as in a cluster, a later object replaces an earlier.
+    kinds: dict[str, dict[tuple[str, str], Any]] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
 
-    def applied_to(self, live: Objects) -> Objects:
-        """The cluster after `kubectl apply`: an object replaces an earlier one of its name."""
-        workloads = list(self.workloads.values())
-        pods = _latest(list(surviving(live.pods, workloads)), self.pods)
-        nodes = _latest(live.nodes, self.nodes)
-        return Objects(
-            pods=tuple(with_replicas(pods, workloads)),
-            nodes=nodes + unregistered_claims(self.node_claims, nodes),
-            daemon_sets=_latest(live.daemon_sets, self.daemon_sets),
-            node_pools=_latest(live.node_pools, self.node_pools),
-            node_classes=_latest(live.node_classes, self.node_classes),
-            warnings=live.warnings + tuple(self.warnings),
-        )
+    def of(self, kind: str, schema: type[T]) -> list[T]:
+        return list(self.kinds.get(kind, {}).values())
+
+    def put(self, kind: str, item: Any) -> None:
+        """`item` is of the kind's schema."""
+        metadata = item.metadata
+        if kind == "ClusterPolicy":
+            key = (item.cluster.key, metadata.name)
+        else:
+            key = (metadata.namespace if kind in _NAMESPACED else "", metadata.required_name())
+        self.kinds.setdefault(kind, {})[key] = item
 
     def add(self, document: Document) -> None:
-        kind, body = document.kind, document.body
+        """Raises ValueError for a faulty object."""
+        kind = document.kind
         if kind in _NOT_APPLIED:
-            self.warnings.append(f"{document.title}: {_NOT_APPLIED[kind]}")
+            self._note(document, [Finding("info", "not-applied", _NOT_APPLIED[kind])])
         elif document.group not in _GROUPS:
             return
-        elif kind == "Pod":
-            self.pods.append(msgspec.convert(body, PodObject).model())
-            self._check_pod_fields(document, body["spec"], "spec")
-        elif kind in _WORKLOADS:
-            workload = msgspec.convert(body, Workload)
-            self.workloads[workload.identity] = workload
-            self._check_pod_fields(document, body["spec"]["template"]["spec"], "spec.template.spec")
-        elif kind == "DaemonSet":
-            self.daemon_sets.append(msgspec.convert(body, DaemonSetObject).model())
-            self._check_pod_fields(document, body["spec"]["template"]["spec"], "spec.template.spec")
-        elif kind == "Node":
-            self.nodes.append(msgspec.convert(body, NodeObject).model())
-        elif kind == "NodeClaim":
-            self.node_claims.append(msgspec.convert(body, NodeObject))
-        elif kind == "NodePool":
-            pool, warnings = read_node_pool(body)
-            self.node_pools.append(pool)
-            self.warnings += warnings
-        elif kind == "AKSNodeClass":
-            node_class, warnings = read_node_class(body)
-            self.node_classes.append(node_class)
-            self.warnings += warnings
-        elif kind == "ClusterPolicy":
-            self.policies.append(msgspec.convert(body, ClusterPolicy))
-        elif kind == "Provisioner":
-            raise ValueError("Karpenter no longer has this kind; write it as a NodePool")
+        elif kind in _REPLACED:
+            raise ValueError(f"{_REPLACED[kind]}. `nodesmith convert` rewrites it")
+        elif kind in ("NodePool", "AKSNodeClass"):
+            self.add_custom(document.body)
+        elif kind in SCHEMAS:
+            self.put(kind, msgspec.convert(document.body, SCHEMAS[kind]))
+            self._note(document, misspelt_fields(kind, document.body))
 
-    def _check_pod_fields(self, document: Document, spec: dict[str, Any], path: str) -> None:
-        self.warnings += [f"{document.title}: {text}" for text in misspelt_pod_fields(spec, path)]
+    def add_custom(self, body: dict[str, Any]) -> None:
+        kind = body["kind"]
+        model, findings = read_node_pool(body) if kind == "NodePool" else read_node_class(body)
+        self.kinds.setdefault(kind, {})["", model.name] = model
+        self.findings += (structs.replace(f, subject=Subject(kind, model.name)) for f in findings)
+
+    def admission(self) -> Admission:
+        return Admission(
+            self.of("LimitRange", LimitRange),
+            self.of("RuntimeClass", RuntimeClass),
+            self.of("PriorityClass", PriorityClass),
+        )
+
+    def workloads(self) -> list[Workload]:
+        return [workload for kind in WORKLOADS for workload in self.of(kind, Workload)]
+
+    def objects(self) -> Objects:
+        return Bundle().after_applying(self)
+
+    def after_applying(self, files: "Bundle") -> Objects:
+        """This cluster, once the files' workloads have been rolled out in it."""
+        kinds = {*self.kinds, *files.kinds}
+        both = Bundle({k: self.kinds.get(k, {}) | files.kinds.get(k, {}) for k in kinds})
+        admission, workloads = both.admission(), files.workloads()
+        live = surviving((pod.model() for pod in self.of("Pod", PodObject)), workloads, admission)
+        written = (admission.admit(pod).model() for pod in files.of("Pod", PodObject))
+        pods = list({pod.key: pod for pod in (*live, *written)}.values())
+        storage = Storage(
+            both.of("PersistentVolumeClaim", Claim),
+            both.of("PersistentVolume", PersistentVolume),
+            both.of("StorageClass", StorageClass),
+        )
+        limits = {each.metadata.name: each.limits() for each in both.of("CSINode", CsiNode)}
+        nodes = tuple(n.model(limits.get(n.metadata.name)) for n in both.of("Node", NodeObject))
+        return Objects(
+            pods=storage.bind(list(with_replicas(pods, workloads, admission))),
+            nodes=nodes + unregistered_claims(both.of("NodeClaim", NodeObject), nodes),
+            daemon_sets=tuple(d.replica(admission) for d in both.of("DaemonSet", Workload)),
+            node_pools=tuple(both.of("NodePool", NodePool)),
+            node_classes=tuple(both.of("AKSNodeClass", NodeClass)),
+            namespaces={n.metadata.name: n.metadata.labels for n in both.of("Namespace", Named)},
+            warnings=tuple(dict.fromkeys(map(str, self.findings + files.findings))),
+        )
+
+    def _note(self, document: Document, findings: Iterable[Finding]) -> None:
+        self.findings += (structs.replace(f, subject=document.subject) for f in findings)
 
 
 def read_bundle(sources: Iterable[Source]) -> Bundle:
@@ -103,8 +149,3 @@ def read_bundle(sources: Iterable[Source]) -> Bundle:
             with document.blamed():
                 bundle.add(document)
     return bundle
-
-
-def _latest(old: Sequence[_Named], new: Sequence[_Named]) -> tuple[_Named, ...]:
-    by_name = {(getattr(item, "namespace", ""), item.name): item for item in (*old, *new)}
-    return tuple(by_name.values())

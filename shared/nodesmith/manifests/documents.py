@@ -6,18 +6,18 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
 
 from nodesmith.errors import InputError
+from nodesmith.model.finding import Finding, Path, Subject
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 5_000_000
 
 _NOT_SPACE = re.compile(r"\S")
-
-Path = tuple[str | int, ...]
 
 
 class _Loader(yaml.CSafeLoader):
@@ -32,6 +32,36 @@ for _tag in ("timestamp", "value"):
 class Source:
     name: str
     text: str
+
+    def line(self, index: int, path: Path) -> int:
+        """Of a field in one of the documents, or of as much of the path as is there."""
+        if index >= len(self._trees):
+            return 1
+        offset, node = self._trees[index]
+        mark = node.start_mark
+        for step in path:
+            children: dict[Any, Any] = {}
+            if isinstance(node, yaml.MappingNode):
+                children = {str(key.value): (key, child) for key, child in node.value}
+            elif isinstance(node, yaml.SequenceNode):
+                children = {i: (child, child) for i, child in enumerate(node.value)}
+            if step not in children:
+                break
+            start, node = children[step]
+            mark = start.start_mark
+        return int(offset + mark.line + 1)
+
+    @cached_property
+    def _trees(self) -> list[tuple[int, Any]]:
+        """Parsing again when a line is wanted is cheaper than keeping one for every value."""
+        with suppress(yaml.YAMLError):
+            return [(0, tree) for tree in yaml.compose_all(self.text, _Loader)]
+        with suppress(yaml.YAMLError, ValueError):
+            return [
+                (self.text.count("\n", 0, start), yaml.compose(self.text[start:end], _Loader))
+                for _, start, end in _json_values(self.text)
+            ]
+        return []
 
 
 @dataclass(frozen=True)
@@ -52,14 +82,22 @@ class Document:
         return str(self.body.get("apiVersion", "")).rpartition("/")[0]
 
     @property
-    def title(self) -> str:
+    def subject(self) -> Subject:
         metadata = self.body.get("metadata")
-        name = metadata.get("name", "") if isinstance(metadata, dict) else ""
-        return f"{self.kind} {name}".rstrip()
+        own = metadata if isinstance(metadata, dict) else {}
+        name = str(own.get("name") or own.get("generateName", "")).rstrip("-")
+        return Subject(self.kind, name, str(own.get("namespace", "default")))
 
-    def error(self, problem: str, path: Path = ()) -> InputError:
-        place = _place(self.source, self.index, self.path + path)
-        return InputError(f"{place}: {self.title}: {problem}")
+    def line(self, path: Path = ()) -> int:
+        return self.source.line(self.index, self.path + path)
+
+    def fault(self, error: ValueError) -> Finding:
+        problem, _, where = str(error).partition(" - at `")
+        field = where.rpartition("`$")[2].strip("$.`")
+        steps = re.findall(r"\[(\d+)\]|(\w+)", field)
+        path = tuple(int(index) if index else name for index, name in steps)
+        message = f"{field}: {problem}" if field else problem
+        return Finding("error", "invalid", message, path, self.subject)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -67,11 +105,8 @@ class Document:
         try:
             yield
         except ValueError as error:
-            problem, _, where = str(error).partition(" - at `")
-            field = where.rpartition("`$")[2].strip("$.`")
-            steps = re.findall(r"\[(\d+)\]|(\w+)", field)
-            path = tuple(int(index) if index else name for index, name in steps)
-            raise self.error(f"{field}: {problem}" if field else problem, path) from None
+            fault = self.fault(error)
+            raise InputError(f"{self.source.name}:{self.line(fault.path)}: {fault}") from None
 
 
 def decode_text(name: str, data: bytes) -> Source:
@@ -92,7 +127,7 @@ def _parse(source: Source) -> list[Any]:
     if source.text.lstrip().startswith(("{", "[")):
         # Much faster on a large dump. YAML reads whatever this cannot, and locates errors.
         with suppress(ValueError, RecursionError):
-            return list(_json_values(source.text))
+            return [value for value, _, _ in _json_values(source.text)]
     try:
         _check_limits(source)
         return list(yaml.load_all(source.text, _Loader))
@@ -105,12 +140,12 @@ def _parse(source: Source) -> list[Any]:
         raise InputError(f"{source.name}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-def _json_values(text: str) -> Iterator[Any]:
+def _json_values(text: str) -> Iterator[tuple[Any, int, int]]:
     """jq prints one value after another, and kubectl takes that."""
     decoder, position = json.JSONDecoder(), 0
     while start := _NOT_SPACE.search(text, position):
         value, position = decoder.raw_decode(text, start.start())
-        yield value
+        yield value, start.start(), position
 
 
 def _check_limits(source: Source) -> None:
@@ -155,7 +190,10 @@ def _objects(value: Any, source: Source, index: int, path: Path) -> Iterator[Doc
         for position, item in enumerate(value):
             yield from _objects(item, source, index, (*path, position))
     elif not isinstance(value, dict) or not isinstance(value.get("kind"), str):
-        raise InputError(f"{_place(source, index, path)}: not a Kubernetes object: it has no kind")
+        raise InputError(
+            f"{source.name}:{source.line(index, path)}: not a Kubernetes object: it has no kind; "
+            "a fragment needs the apiVersion, kind and metadata of the object that it belongs to"
+        )
     elif value["kind"].endswith("List") and isinstance(value.get("items"), list):
         # Items of a typed list, such as a PodList, do not repeat their kind.
         kind = value["kind"].removesuffix("List")
@@ -164,20 +202,3 @@ def _objects(value: Any, source: Source, index: int, path: Path) -> Iterator[Doc
         yield from _objects(items, source, index, (*path, "items"))
     else:
         yield Document(value, source, index, path)
-
-
-def _place(source: Source, index: int, path: Path) -> str:
-    """Parse again to find the line, which is cheaper than keeping every line for every value."""
-    try:
-        node = list(yaml.compose_all(source.text, _Loader))[index]
-    except yaml.YAMLError:
-        return source.name
-    for step in path:
-        if isinstance(node, yaml.MappingNode):
-            children: dict[Any, Any] = {str(key.value): child for key, child in node.value}
-        else:
-            children = dict(enumerate(node.value)) if isinstance(node, yaml.SequenceNode) else {}
-        if step not in children:
-            break
-        node = children[step]
-    return f"{source.name}:{node.start_mark.line + 1}"

@@ -1,15 +1,22 @@
 """AKSNodeClasses. Nested settings are respelt here as an agent pool takes them."""
 
+import copy
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
 
-from nodesmith.manifests.schema import Metadata, Schema, unknown_fields
+from nodesmith.manifests.fields import corrected, mend_case, unknown_fields
+from nodesmith.manifests.nodepool_forms import mapping_at
+from nodesmith.manifests.schema import Metadata, Schema
 from nodesmith.model.duration import parse_duration
+from nodesmith.model.finding import Finding
 from nodesmith.model.nodepools import NodeClass
 from nodesmith.model.quantity import MEMORY, MIB, parse_quantity
+
+_SYSCTL_GROUPS = ("fs", "kernel", "net", "vm")
 
 
 class Kubelet(Schema, frozen=True):
@@ -112,7 +119,9 @@ class Gpu(Schema, frozen=True):
 
 
 class NodeClassSpec(Schema, frozen=True):
-    image_family: Literal["Ubuntu", "Ubuntu2204", "Ubuntu2404", "AzureLinux"] = "Ubuntu"
+    image_family: Literal[
+        "Ubuntu", "Ubuntu2204", "Ubuntu2404", "AzureLinux", "AzureContainerLinux"
+    ] = "Ubuntu"
     os_disk_gb: Annotated[int, Meta(ge=30, le=2048)] = field(default=128, name="osDiskSizeGB")
     max_pods: Annotated[int, Meta(ge=10, le=250)] | None = None
     subnet_id: str = field(default="", name="vnetSubnetID")
@@ -131,13 +140,39 @@ class NodeClassObject(Schema, frozen=True):
     spec: NodeClassSpec = NodeClassSpec()
 
 
-def read_node_class(body: dict[str, Any]) -> tuple[NodeClass, list[str]]:
-    """The AKSNodeClass, and warnings about it."""
+def mended_node_class(body: dict[str, Any]) -> tuple[dict[str, Any], list[Finding]]:
+    """From the forms that published guides have and the CRD refuses."""
+    body = copy.deepcopy(body)
+    spec = mapping_at(body, ("spec",))
+    findings = list(mend_case(spec, NodeClassSpec, ("spec",)))
+    if spec.pop("imageVersion", None) is not None:
+        message = "spec.imageVersion no longer exists and is dropped; the image is not pinned"
+        findings.append(Finding("warning", "corrected", message, ("spec", "imageVersion")))
+    linux = mapping_at(spec, ("linuxOSConfig",))
+    for name in [name for name in linux if str(name).startswith(_SYSCTL_GROUPS)]:
+        if isinstance(sysctls := linux.setdefault("sysctls", {}), dict) and name not in sysctls:
+            sysctls[name] = linux.pop(name)
+            path = ("spec", "linuxOSConfig", name)
+            findings.append(corrected(path, "is a sysctl", f"sysctls.{name}: {sysctls[name]}"))
+    return body, findings
+
+
+def _refused_by_the_crd(spec: NodeClassSpec) -> Iterator[Finding]:
+    if spec.image_family == "AzureContainerLinux":
+        message = "imageFamily AzureContainerLinux is not in the CRD; it is planned as AzureLinux"
+        yield Finding("warning", "not-in-crd", message, ("spec", "imageFamily"))
+    if spec.local_dns.mode and not (spec.local_dns.vnet and spec.local_dns.kube):
+        message = "the CRD refuses localDNS without both vnetDNSOverrides and kubeDNSOverrides"
+        yield Finding("warning", "not-in-crd", message, ("spec", "localDNS"))
+
+
+def read_node_class(written: dict[str, Any]) -> tuple[NodeClass, list[Finding]]:
+    body, findings = mended_node_class(written)
     parsed = msgspec.convert(body, NodeClassObject)
     spec = parsed.spec
     model = NodeClass(
         name=parsed.metadata.required_name(),
-        image_family=spec.image_family,
+        image_family=spec.image_family.replace("Container", ""),
         os_disk_gb=spec.os_disk_gb,
         max_pods=spec.max_pods,
         subnet_id=spec.subnet_id,
@@ -152,8 +187,8 @@ def read_node_class(body: dict[str, Any]) -> tuple[NodeClass, list[str]]:
         local_dns_profile=spec.local_dns.for_agent_pool(),
         tags=spec.tags,
     )
-    warnings = unknown_fields(body.get("spec"), NodeClassSpec, "spec")
-    return model, [f"AKSNodeClass {model.name}: {warning}" for warning in warnings]
+    findings += unknown_fields(body.get("spec"), NodeClassSpec, ("spec",))
+    return model, [*findings, *_refused_by_the_crd(spec)]
 
 
 def _present(**settings: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """NodePools."""
 
+import copy
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any, Literal
@@ -7,6 +8,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from nodesmith.manifests.fields import mend_case, unknown_fields
+from nodesmith.manifests.nodepool_forms import CLAIM, mend_layout, mend_values
 from nodesmith.manifests.schema import (
     Condition,
     Expression,
@@ -14,10 +17,10 @@ from nodesmith.manifests.schema import (
     Quantities,
     Schema,
     check_quantities,
-    unknown_fields,
 )
 from nodesmith.model import labels
 from nodesmith.model.duration import parse_duration
+from nodesmith.model.finding import Finding
 from nodesmith.model.nodepools import Budget, NodePool
 from nodesmith.model.quantity import parse_resources
 from nodesmith.model.requirements import BOUNDS
@@ -25,60 +28,69 @@ from nodesmith.model.taints import Taint
 
 
 class NodeClassRef(Schema, frozen=True):
-    name: str = "default"
-    kind: str = "AKSNodeClass"
-    group: str = ""
-    api_version: str = ""
+    name: str
+    kind: str
+    group: str
 
     def __post_init__(self) -> None:
-        if self.kind != "AKSNodeClass":
-            raise ValueError(f"on AKS a NodePool refers to an AKSNodeClass, not to {self.kind}")
+        if (self.kind, self.group) != ("AKSNodeClass", "karpenter.azure.com"):
+            raise ValueError(
+                "on AKS a NodePool refers to an AKSNodeClass of karpenter.azure.com, not to "
+                f"{self.kind} of {self.group}. `nodesmith convert` rewrites an EKS NodePool"
+            )
 
 
 class PoolRequirement(Expression, frozen=True):
+    min_values: Annotated[int, Meta(ge=1, le=50)] | None = None
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.operator in BOUNDS and self.requirement().bound is None:
             raise ValueError(f"{self.operator} takes a whole number")
         if self.operator == "In" and not self.values:
             raise ValueError("In needs at least one value")
-        if self.key.startswith("karpenter.k8s.aws/"):
+        if self.operator == "In" and len(self.values) < (self.min_values or 0):
+            raise ValueError(f"minValues is {self.min_values}, and there are fewer values")
+        if self.key.startswith(("karpenter.k8s.aws/", "eks.amazonaws.com/")):
             raise ValueError(
                 f"{self.key} is an AWS label; use {labels.KARPENTER_AZURE}sku-family, "
-                "sku-series or sku-cpu"
+                "sku-series or sku-cpu. `nodesmith convert` rewrites an EKS NodePool"
             )
         if self.key in (labels.HOSTNAME, labels.NODE_POOL, labels.NODE_CLASS):
             raise ValueError(f"a NodePool may not require {self.key}")
 
 
 class ClaimSpec(Schema, frozen=True):
-    node_class_ref: NodeClassRef = NodeClassRef()
-    requirements: tuple[PoolRequirement, ...] = ()
+    node_class_ref: NodeClassRef
+    requirements: tuple[PoolRequirement, ...]
     taints: tuple[Taint, ...] = ()
     startup_taints: tuple[Taint, ...] = ()
     expire_after: str = "720h"
     termination_grace_period: str = ""
 
+    def __post_init__(self) -> None:
+        if self.expire_after != "Never":
+            parse_duration(self.expire_after)
+        if self.termination_grace_period:
+            parse_duration(self.termination_grace_period)
+
 
 class ClaimTemplate(Schema, frozen=True):
+    spec: ClaimSpec
     metadata: Metadata = Metadata()
-    spec: ClaimSpec = ClaimSpec()
 
 
 class BudgetSpec(Schema, frozen=True):
-    nodes: (
-        Annotated[str, Meta(pattern=r"^((100|[0-9]{1,2})%|[0-9]{1,9})\Z")]
-        | Annotated[int, Meta(ge=0)]
-    ) = "10%"
+    nodes: Annotated[str, Meta(pattern=r"^((100|[0-9]{1,2})%|[0-9]{1,9})\Z")] = "10%"
     reasons: tuple[Literal["Empty", "Underutilized", "Drifted"], ...] | None = None
     schedule: str | None = None
     duration: str | None = None
 
 
 class Disruption(Schema, frozen=True):
-    consolidation_policy: Literal[
-        "WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced", "WhenUnderutilized"
-    ] = "WhenEmptyOrUnderutilized"
+    consolidation_policy: Literal["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"] = (
+        "WhenEmptyOrUnderutilized"
+    )
     consolidate_after: str = "0s"
     budgets: tuple[BudgetSpec, ...] = (BudgetSpec(),)
 
@@ -111,19 +123,29 @@ class NodePoolObject(Schema, frozen=True):
     status: NodePoolStatus = NodePoolStatus()
 
 
-def read_node_pool(body: dict[str, Any]) -> tuple[NodePool, list[str]]:
-    """The NodePool, and warnings about it."""
+def mended_node_pool(body: dict[str, Any]) -> tuple[dict[str, Any], list[Finding]]:
+    body = copy.deepcopy(body)
+    findings = [*mend_layout(body), *mend_case(body.get("spec"), NodePoolSpec, ("spec",))]
+    return body, [*findings, *mend_values(body)]
+
+
+def read_node_pool(written: dict[str, Any]) -> tuple[NodePool, list[Finding]]:
+    body, findings = mended_node_pool(written)
     pool = msgspec.convert(body, NodePoolObject)
     spec, claim = pool.spec, pool.spec.template.spec
-    warnings = unknown_fields(body["spec"], NodePoolSpec, "spec")
-    if any(requirement.min_values for requirement in claim.requirements):
-        warnings.append("minValues is not checked")
+    if body["spec"]["template"]["spec"].pop("kubelet", None):
+        message = "kubelet has no effect here; `nodesmith convert` moves it to the AKSNodeClass"
+        findings.append(Finding("warning", "ignored", message, (*CLAIM, "kubelet")))
+    findings += unknown_fields(body["spec"], NodePoolSpec, ("spec",))
     if spec.replicas is not None:
-        warnings.append("it is static (spec.replicas), so no node is planned for it")
+        message = "it is static (spec.replicas), so no node is planned for it"
+        findings.append(Finding("info", "not-applied", message, ("spec", "replicas")))
+    by_least = sorted(claim.requirements, key=lambda each: each.min_values or 0)
     model = NodePool(
         name=pool.metadata.required_name(),
         node_class=claim.node_class_ref.name,
         requirements=tuple(expression.requirement() for expression in claim.requirements),
+        min_values={each.key: each.min_values for each in by_least if each.min_values},
         labels=spec.template.metadata.labels,
         annotations=spec.template.metadata.annotations,
         taints=claim.taints,
@@ -132,15 +154,16 @@ def read_node_pool(body: dict[str, Any]) -> tuple[NodePool, list[str]]:
         weight=spec.weight,
         consolidate_after=spec.disruption.quiet_time(),
         budgets=tuple(
-            Budget(str(b.nodes), b.reasons, b.schedule, b.duration) for b in spec.disruption.budgets
+            Budget(b.nodes, b.reasons, b.schedule, b.duration) for b in spec.disruption.budgets
         ),
+        has_grace_period=bool(claim.termination_grace_period),
         static=spec.replicas is not None,
         deleting=pool.metadata.deletion_timestamp is not None,
         has_conditions=bool(pool.status.conditions),
         reported_resources=parse_resources(pool.status.resources),
         unenforced=tuple(_unenforced(spec)),
     )
-    return model, [f"NodePool {model.name}: {warning}" for warning in warnings]
+    return model, findings
 
 
 def _unenforced(spec: NodePoolSpec) -> Iterator[str]:

@@ -7,7 +7,7 @@ from msgspec import field, structs
 from nodesmith.manifests.schema import Condition, Metadata, Quantities, Schema, check_quantities
 from nodesmith.model import labels
 from nodesmith.model.nodes import Node
-from nodesmith.model.quantity import parse_resources
+from nodesmith.model.quantity import Resources, attachments, parse_resources
 from nodesmith.model.taints import Taint
 
 
@@ -34,14 +34,15 @@ class NodeObject(Schema, frozen=True):
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 
-    def model(self) -> Node:
+    def model(self, volume_limits: Resources | None = None) -> Node:
         metadata, status = self.metadata, self.status
         ready = [c.status == "True" for c in status.conditions if c.type == "Ready"]
+        allocatable = parse_resources(status.allocatable or status.capacity)
         return Node(
             name=metadata.required_name(),
             labels=metadata.labels,
             annotations=metadata.annotations,
-            allocatable=parse_resources(status.allocatable or status.capacity),
+            allocatable=allocatable | dict(volume_limits or {}),
             capacity=parse_resources(status.capacity or status.allocatable),
             taints=self.spec.taints,
             provider_id=self.spec.provider_id or status.provider_id,
@@ -56,6 +57,28 @@ class NodeObject(Schema, frozen=True):
     def _awaited_by_karpenter(self) -> bool:
         own = self.metadata.labels
         return labels.REGISTERED in own and labels.INITIALIZED not in own
+
+
+class VolumeCount(Schema, frozen=True):
+    count: int | None = None
+
+
+class CsiDriver(Schema, frozen=True):
+    name: str
+    allocatable: VolumeCount = VolumeCount()
+
+
+class CsiNodeSpec(Schema, frozen=True):
+    drivers: tuple[CsiDriver, ...] | None = None
+
+
+class CsiNode(Schema, frozen=True):
+    metadata: Metadata
+    spec: CsiNodeSpec = CsiNodeSpec()
+
+    def limits(self) -> Resources:
+        counts = ((driver.name, driver.allocatable.count) for driver in self.spec.drivers or ())
+        return {attachments(name): count for name, count in counts if count is not None}
 
 
 def unregistered_claims(claims: Iterable[NodeObject], nodes: Sequence[Node]) -> tuple[Node, ...]:

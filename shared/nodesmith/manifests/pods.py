@@ -2,83 +2,35 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta
 
+from nodesmith.manifests.affinity import Affinity, SpreadConstraint
+from nodesmith.manifests.containers import (
+    Container,
+    ContainerStatus,
+    ResourceRequirements,
+    peak_requests,
+)
 from nodesmith.manifests.schema import (
     Condition,
-    Expression,
     Metadata,
+    Present,
     Quantities,
     Schema,
     check_quantities,
 )
+from nodesmith.manifests.storage import PodVolume
 from nodesmith.model import labels
 from nodesmith.model.pods import Needs, Pod
 from nodesmith.model.quantity import PODS, parse_resources, total
-from nodesmith.model.requirements import Requirement, Term
+from nodesmith.model.requirements import equal_to
 from nodesmith.model.taints import Toleration
 
 
-class ResourceRequirements(Schema, frozen=True):
-    requests: Quantities = {}
-    limits: Quantities = {}
-
-    def __post_init__(self) -> None:
-        check_quantities(self.requests, self.limits)
-
-    def effective(self) -> dict[str, int]:
-        """The API server turns a limit without a request into the request."""
-        return parse_resources(self.limits | self.requests)
-
-
-class Port(Schema, frozen=True):
-    host_port: int = 0
-
-
-class Container(Schema, frozen=True):
-    resources: ResourceRequirements = ResourceRequirements()
-    restart_policy: str = ""
-    ports: tuple[Port, ...] = ()
-
-
-class NodeSelectorTerm(Schema, frozen=True):
-    match_expressions: tuple[Expression, ...] = ()
-    match_fields: tuple[Expression, ...] = ()
-
-    def term(self) -> Term:
-        return tuple(e.requirement() for e in self.match_expressions + self.match_fields)
-
-
-class NodeSelector(Schema, frozen=True):
-    node_selector_terms: tuple[NodeSelectorTerm, ...]
-
-
-class PreferredTerm(Schema, frozen=True):
-    weight: int
-    preference: NodeSelectorTerm
-
-
-class NodeAffinity(Schema, frozen=True):
-    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
-    preferred_during_scheduling_ignored_during_execution: tuple[PreferredTerm, ...] = ()
-
-
-class Affinity(Schema, frozen=True):
-    node_affinity: NodeAffinity = NodeAffinity()
-    pod_affinity: dict[str, Any] = {}
-    pod_anti_affinity: dict[str, Any] = {}
-
-
-class Present(Schema, frozen=True):
-    """An object whose contents do not matter."""
-
-
-class Volume(Schema, frozen=True):
-    persistent_volume_claim: Present | None = None
-    ephemeral: Present | None = None
-    azure_disk: Present | None = None
+class PodOs(Schema, frozen=True):
+    name: str = "linux"
 
 
 class PodSpec(Schema, frozen=True):
@@ -91,67 +43,18 @@ class PodSpec(Schema, frozen=True):
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
     priority: int | None = None
+    priority_class_name: str = ""
+    os: PodOs = PodOs()
     host_network: bool = False
     scheduler_name: str = "default-scheduler"
     runtime_class_name: str = ""
     scheduling_gates: tuple[Present, ...] = ()
-    topology_spread_constraints: tuple[Present, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     resource_claims: tuple[Present, ...] = ()
-    volumes: tuple[Volume, ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
 
-    def needs(self) -> Needs:
-        affinity = self.affinity.node_affinity
-        selector = tuple(Requirement(k, "In", (v,)) for k, v in sorted(self.node_selector.items()))
-        required = affinity.required_during_scheduling_ignored_during_execution
-        # A term with no expressions matches no node.
-        terms = [t for r in required.node_selector_terms if (t := r.term())] if required else [()]
-        preferred = sorted(
-            affinity.preferred_during_scheduling_ignored_during_execution, key=lambda p: -p.weight
-        )
-        return Needs(
-            amounts=tuple(sorted((name, n) for name, n in self._requests().items() if n)),
-            node_terms=tuple(selector + term for term in terms),
-            preferred_terms=tuple(term for p in preferred if (term := p.preference.term())),
-            tolerations=self.tolerations,
-            priority=self.priority or 0,
-            unchecked=tuple(self._unchecked()),
-        )
-
-    def _requests(self) -> dict[str, int]:
-        """The most that the pod holds at once: while it starts, or once it runs."""
-        sidecars: dict[str, int] = {}
-        moments = []
-        for container in self.init_containers:
-            moment = total([sidecars, container.resources.effective()])
-            moments.append(moment)
-            if container.restart_policy == "Always":
-                sidecars = moment
-        moments.append(total([sidecars, *(c.resources.effective() for c in self.containers)]))
-        peak = {name: max(m.get(name, 0) for m in moments) for name in total(moments)}
-        # A pod-level limit stands in for the request only where no container asks for any.
-        pod_level = parse_resources(self.resources.limits) | peak
-        pod_level |= parse_resources(self.resources.requests)
-        return total([pod_level, parse_resources(self.overhead), {PODS: 1}])
-
-    def _unchecked(self) -> Iterator[str]:
-        ports = [port for c in self.containers + self.init_containers for port in c.ports]
-        if any(self.affinity.pod_affinity.values()):
-            yield "pod affinity"
-        if any(self.affinity.pod_anti_affinity.values()):
-            yield "pod anti-affinity"
-        if self.topology_spread_constraints:
-            yield "topology spread"
-        if any(port.host_port or self.host_network for port in ports):
-            yield "host ports"
-        if any(volume != Volume() for volume in self.volumes):
-            yield "persistent volumes"
-        if self.resource_claims:
-            yield "resource claims"
-        if self.scheduler_name not in ("", "default-scheduler"):
-            yield f"scheduler {self.scheduler_name}"
-        # Admission sets the priority, and has by then copied the RuntimeClass into the pod.
-        if self.runtime_class_name and self.priority is None:
-            yield f"RuntimeClass {self.runtime_class_name}"
+    def __post_init__(self) -> None:
+        check_quantities(self.overhead)
 
 
 class PodStatus(Schema, frozen=True):
@@ -159,6 +62,11 @@ class PodStatus(Schema, frozen=True):
     nominated_node_name: str = ""
     start_time: Annotated[datetime, Meta(tz=True)] | None = None
     conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+    def says(self, kind: str, reason: str) -> bool:
+        return any((c.type, c.reason) == (kind, reason) for c in self.conditions)
 
 
 class PodObject(Schema, frozen=True):
@@ -171,16 +79,15 @@ class PodObject(Schema, frozen=True):
         return Pod(
             namespace=metadata.namespace,
             name=metadata.required_name(),
-            needs=self.spec.needs(),
+            needs=self._needs(),
             uid=metadata.uid,
             labels=metadata.labels,
+            volumes=tuple(volume for each in self.spec.volumes if (volume := each.model())),
             owner_kind=metadata.owner.kind,
             owner_name=metadata.owner.name,
             node=self.spec.node_name,
             nominated_node=status.nominated_node_name,
-            unschedulable=any(
-                c.type == "PodScheduled" and c.reason == "Unschedulable" for c in status.conditions
-            ),
+            unschedulable=status.says("PodScheduled", "Unschedulable"),
             gated=bool(self.spec.scheduling_gates),
             terminating=metadata.deletion_timestamp is not None,
             finished=status.phase in ("Succeeded", "Failed"),
@@ -188,3 +95,44 @@ class PodObject(Schema, frozen=True):
             do_not_disrupt=metadata.annotations.get(labels.DO_NOT_DISRUPT, ""),
             safe_to_evict=metadata.annotations.get(labels.SAFE_TO_EVICT) != "false",
         )
+
+    def _needs(self) -> Needs:
+        spec, affinity = self.spec, self.spec.affinity
+        own = (self.metadata.namespace, self.metadata.labels)
+        # The scheduler ignores `os`, but a kubelet of another system refuses the pod.
+        system = {} if spec.os.name == "linux" else {labels.OS: spec.os.name}
+        selector, required = equal_to(system | spec.node_selector), affinity.node_affinity.required
+        lasting = (*spec.containers, *(c for c in spec.init_containers if c.is_sidecar))
+        return Needs(
+            amounts=tuple(sorted((name, n) for name, n in self._requests().items() if n)),
+            node_terms=tuple(selector + term for term in (required.terms() if required else [()])),
+            preferred_terms=affinity.node_affinity.preferred_terms(),
+            tolerations=spec.tolerations,
+            priority=spec.priority or 0,
+            affinity=affinity.pod_affinity.terms(*own),
+            anti_affinity=affinity.pod_anti_affinity.terms(*own),
+            spreads=tuple(each.model(*own) for each in spec.topology_spread_constraints),
+            ports=tuple(sorted({p for c in lasting for p in c.host_ports(spec.host_network)})),
+            unchecked=tuple(self._unchecked()),
+        )
+
+    def _requests(self) -> dict[str, int]:
+        spec, status = self.spec, self.status
+        held = {
+            c.name: c.held() for c in status.container_statuses + status.init_container_statuses
+        }
+        refused = status.says("PodResizePending", "Infeasible")
+        peak = peak_requests(spec.init_containers, spec.containers, held, refused)
+        # A pod-level limit stands in for the request only where no container asks for any.
+        pod_level = parse_resources(spec.resources.limits) | peak
+        pod_level |= parse_resources(spec.resources.requests)
+        return total([pod_level, parse_resources(spec.overhead), {PODS: 1}])
+
+    def _unchecked(self) -> Iterator[str]:
+        spec = self.spec
+        if spec.resource_claims:
+            yield "resource claims"
+        if spec.scheduler_name not in ("", "default-scheduler"):
+            yield f"scheduler {spec.scheduler_name}"
+        if spec.runtime_class_name and not self.metadata.uid:
+            yield f"RuntimeClass {spec.runtime_class_name}, which is not in the input"

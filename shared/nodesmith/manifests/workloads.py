@@ -8,13 +8,30 @@ from typing import Annotated
 from msgspec import Meta, structs
 
 from nodesmith.errors import InputError
-from nodesmith.manifests.pods import PodObject, PodSpec, Present
+from nodesmith.manifests.admission import Admission
+from nodesmith.manifests.pods import PodObject, PodSpec
 from nodesmith.manifests.schema import Condition, Metadata, Schema
-from nodesmith.model.pods import DaemonSet, Pod
+from nodesmith.manifests.storage import Claim
+from nodesmith.model.digest import digest
+from nodesmith.model.finding import Subject
+from nodesmith.model.pods import POD_NAME, Pod
+from nodesmith.model.taints import Toleration
 
 MAX_PODS = 1_000_000
 
 Count = Annotated[int, Meta(ge=0, le=MAX_PODS)]
+
+_REVISION_LABELS = {"Deployment": "pod-template-hash", "StatefulSet": "controller-revision-hash"}
+_DAEMON_TOLERATIONS = (
+    *(
+        Toleration(f"node.kubernetes.io/{name}", "Exists", effect="NoExecute")
+        for name in ("not-ready", "unreachable")
+    ),
+    *(
+        Toleration(f"node.kubernetes.io/{name}", "Exists", effect="NoSchedule")
+        for name in ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+    ),
+)
 
 
 class PodTemplate(Schema, frozen=True):
@@ -22,10 +39,15 @@ class PodTemplate(Schema, frozen=True):
     metadata: Metadata = Metadata()
 
 
+class Ordinals(Schema, frozen=True):
+    start: Annotated[int, Meta(ge=0)] = 0
+
+
 class WorkloadSpec(Schema, frozen=True):
     template: PodTemplate
     replicas: Count = 1
-    volume_claim_templates: tuple[Present, ...] = ()
+    ordinals: Ordinals = Ordinals()
+    volume_claim_templates: tuple[Claim, ...] = ()
     parallelism: Count = 1
     completions: Annotated[int, Meta(ge=0)] | None = None
     suspend: bool = False
@@ -36,29 +58,18 @@ class WorkloadStatus(Schema, frozen=True):
     conditions: tuple[Condition, ...] = ()
 
 
-class DaemonSetObject(Schema, frozen=True):
-    metadata: Metadata
-    spec: WorkloadSpec
-
-    def model(self) -> DaemonSet:
-        needs = self.spec.template.spec.needs()
-        return DaemonSet(self.metadata.namespace, self.metadata.required_name(), needs)
-
-
 class Workload(Schema, frozen=True):
-    """A Deployment, ReplicaSet, ReplicationController, StatefulSet or Job."""
+    """A Deployment, ReplicaSet, ReplicationController, StatefulSet, Job or DaemonSet."""
 
-    kind: str
     metadata: Metadata
     spec: WorkloadSpec
+    # The API server leaves it out of the items of a list, and only DaemonSets are listed.
+    kind: str = "DaemonSet"
     status: WorkloadStatus = WorkloadStatus()
 
-    def __post_init__(self) -> None:
-        self.metadata.required_name()
-
     @property
-    def identity(self) -> tuple[str, str, str]:
-        return self.metadata.namespace, self.kind, self.metadata.required_name()
+    def identity(self) -> Subject:
+        return Subject(self.kind, self.metadata.required_name(), self.metadata.namespace)
 
     @property
     def wanted(self) -> int:
@@ -74,65 +85,107 @@ class Workload(Schema, frozen=True):
             return 0 if status.succeeded else spec.parallelism
         return max(0, min(spec.parallelism, spec.completions - status.succeeded))
 
-    def replica(self) -> Pod:
-        namespace, kind, name = self.identity
+    def pod_object(self, sibling: Pod | None = None) -> PodObject:
+        """With the labels that the controller adds. A `sibling` tells the present revision."""
+        kind, name, namespace = self.identity
         template = self.spec.template
-        metadata = structs.replace(template.metadata, name=name, namespace=namespace)
-        pod = PodObject(metadata=metadata, spec=template.spec).model()
+        added = {"job-name": name, "batch.kubernetes.io/job-name": name} if kind == "Job" else {}
+        if key := _REVISION_LABELS.get(kind):
+            added[key] = (sibling and sibling.labels.get(key)) or digest(self.identity, 10)
+        metadata = Metadata(
+            name=name,
+            namespace=namespace,
+            labels=added | template.metadata.labels,
+            annotations=template.metadata.annotations,
+        )
+        return PodObject(metadata=metadata, spec=template.spec)
+
+    def replica(self, admission: Admission, sibling: Pod | None = None) -> Pod:
+        pod = admission.admit(self.pod_object(sibling)).model()
         needs = pod.needs
-        if self.spec.volume_claim_templates and "persistent volumes" not in needs.unchecked:
-            needs = structs.replace(needs, unchecked=(*needs.unchecked, "persistent volumes"))
-        return structs.replace(pod, needs=needs, owner_kind=kind, owner_name=name)
+        if self.kind == "DaemonSet":
+            needs = structs.replace(needs, tolerations=needs.tolerations + _DAEMON_TOLERATIONS)
+        volumes = pod.volumes + tuple(
+            claim.for_each_pod(f"{claim.metadata.name}-{POD_NAME}")
+            for claim in self.spec.volume_claim_templates
+        )
+        return structs.replace(
+            pod, needs=needs, volumes=volumes, owner_kind=self.kind, owner_name=pod.name
+        )
 
 
-def controller_of(pod: Pod) -> tuple[str, str, str]:
+def controller_of(pod: Pod) -> Subject:
     """A Deployment's pods belong to a ReplicaSet that is named after it and the template hash."""
     suffix = f"-{pod.labels.get('pod-template-hash', '')}"
     if pod.owner_kind == "ReplicaSet" and pod.owner_name.endswith(suffix):
-        return pod.namespace, "Deployment", pod.owner_name.removesuffix(suffix)
-    return pod.namespace, pod.owner_kind, pod.owner_name
+        return Subject("Deployment", pod.owner_name.removesuffix(suffix), pod.namespace)
+    return Subject(pod.owner_kind, pod.owner_name, pod.namespace)
 
 
-def with_replicas(pods: Sequence[Pod], workloads: Sequence[Workload]) -> Iterator[Pod]:
+def with_replicas(
+    pods: Sequence[Pod], workloads: Sequence[Workload], admission: Admission
+) -> Iterator[Pod]:
     """`pods`, and the replicas that each workload still lacks, so that a dump counts once."""
     identities = {workload.identity for workload in workloads}
-    managed = {
-        w.identity: owner
+    owners = {
+        w.identity: Subject(w.metadata.owner.kind, w.metadata.owner.name, w.metadata.namespace)
         for w in workloads
-        if (owner := (w.metadata.namespace, w.metadata.owner.kind, w.metadata.owner.name))
-        in identities
     }
-    top_level = [workload for workload in workloads if workload.identity not in managed]
+    top_level = [workload for workload in workloads if owners[workload.identity] not in identities]
     if (wanted := sum(workload.wanted for workload in top_level)) > MAX_PODS:
         raise InputError(f"the workloads ask for {wanted:,} pods; the limit is {MAX_PODS:,}")
 
-    def top_owner(pod: Pod) -> tuple[str, str, str]:
-        direct = (pod.namespace, pod.owner_kind, pod.owner_name)
-        return managed.get(direct, direct) if direct in identities else controller_of(pod)
+    def top_owner(pod: Pod) -> Subject:
+        direct = Subject(pod.owner_kind, pod.owner_name, pod.namespace)
+        if direct not in identities:
+            return controller_of(pod)
+        return owners[direct] if owners[direct] in identities else direct
 
-    alive = Counter(top_owner(pod) for pod in pods if not (pod.finished or pod.terminating))
+    alive: dict[Subject, list[Pod]] = {}
+    for pod in pods if workloads else ():
+        if not (pod.finished or pod.terminating):
+            alive.setdefault(top_owner(pod), []).append(pod)
     yield from pods
     taken = {pod.key for pod in pods}
     for workload in top_level:
-        replica = workload.replica()
-        names = (f"{replica.name}-{i}" for i in count())
+        siblings = alive.get(workload.identity, [])
+        if (lacking := workload.wanted - len(siblings)) <= 0:
+            continue
+        # In a rollout, the pods that have no node yet are of the new revision.
+        newest = min(siblings, key=lambda pod: (bool(pod.node), pod.name), default=None)
+        replica = workload.replica(admission, newest)
+        names = (f"{replica.name}-{i}" for i in count(workload.spec.ordinals.start))
         unused = (name for name in names if f"{replica.namespace}/{name}" not in taken)
-        for name in islice(unused, max(0, workload.wanted - alive[workload.identity])):
+        for name in islice(unused, lacking):
             taken.add(f"{replica.namespace}/{name}")
-            yield structs.replace(replica, name=name)
+            yield _named(replica, name)
 
 
-def surviving(pods: Iterable[Pod], applied: Sequence[Workload]) -> Iterator[Pod]:
+def _named(replica: Pod, name: str) -> Pod:
+    if replica.owner_kind != "StatefulSet":
+        return structs.replace(replica, name=name)
+    own = {
+        "statefulset.kubernetes.io/pod-name": name,
+        "apps.kubernetes.io/pod-index": name.rpartition("-")[2],
+    }
+    return structs.replace(replica, name=name, labels={**replica.labels, **own})
+
+
+def surviving(
+    pods: Iterable[Pod], applied: Sequence[Workload], admission: Admission
+) -> Iterator[Pod]:
     """The live pods that would remain once `applied` has been rolled out."""
-    replicas = {workload.identity: workload.replica().needs for workload in applied}
-    places = {workload.identity: workload.wanted for workload in applied}
+    workloads = {workload.identity: workload for workload in applied}
+    kept: Counter[Subject] = Counter()
     # Controllers scale down by deleting pods that have no node first.
-    for pod in sorted(pods, key=lambda pod: not pod.node):
-        owner = controller_of(pod)
-        if owner in replicas and not (pod.finished or pod.terminating):
-            new, old = replicas[owner], pod.needs
-            same = (new.amounts, new.node_terms) == (old.amounts, old.node_terms)
-            if not (same and set(new.tolerations) <= set(old.tolerations) and places[owner]):
+    for pod in sorted(pods, key=lambda pod: not pod.node) if applied else pods:
+        workload = workloads.get(controller_of(pod)) if applied else None
+        if workload and not (pod.finished or pod.terminating):
+            new, old = workload.replica(admission, pod).needs, pod.needs
+            # The API server adds tolerations of its own.
+            same = structs.replace(new, tolerations=old.tolerations) == old
+            same &= set(new.tolerations) <= set(old.tolerations)
+            if not same or kept[workload.identity] == workload.wanted:
                 continue
-            places[owner] -= 1
+            kept[workload.identity] += 1
         yield pod

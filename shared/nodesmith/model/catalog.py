@@ -21,6 +21,9 @@ _NAME = re.compile(
     r"(?:_Promo)?"
 )
 
+# Sizes with one vCPU, and others that AKS refuses.
+_UNSUPPORTED = re.compile(r"Basic_.*|Standard_([A-Z]+[01]([a-z_].*)?|A[234]|E64is?_v3)")
+
 
 class SizeName(Struct, frozen=True):
     """The parts of a name such as `Standard_NC24ads_A100_v4`."""
@@ -45,6 +48,13 @@ def parse_size_name(name: str) -> SizeName:
         raise ValueError(f"{name!r} is not a VM size name such as Standard_D4s_v5")
     family, subfamily, cores, features, accelerator, version = match.groups(default="")
     return SizeName(family, subfamily, bool(cores), features, accelerator, int(version or 1))
+
+
+def never_offered(name: str) -> bool:
+    """Whether the name alone shows that AKS does not run this size."""
+    parts = parse_size_name(name)
+    confidential = parts.family + parts.subfamily in ("DC", "EC")
+    return parts.constrained or confidential or bool(_UNSUPPORTED.fullmatch(name))
 
 
 class VmSize(Struct, frozen=True, rename="camel"):
@@ -74,6 +84,18 @@ class VmSize(Struct, frozen=True, rename="camel"):
         parts = parse_size_name(self.name)
         radeon = parts.accelerator.startswith(("MI", "V620", "V710")) or parts.series == "NVas_v4"
         return "amd" if radeon else "nvidia"
+
+    @property
+    def runs_aks(self) -> bool:
+        return self.vcpus >= 2 and self.memory_gib >= 3.5 and not never_offered(self.name)
+
+    @property
+    def data_disks(self) -> int:
+        """Where the catalogue is silent, a guess that errs low."""
+        if self.max_data_disks is not None:
+            return self.max_data_disks
+        general = parse_size_name(self.name).family in "ADEF"
+        return min(32, max(4, self.vcpus * 2 if general else self.vcpus // 3))
 
     def price(self, capacity_type: str) -> float | None:
         return self.spot_usd_per_hour if capacity_type == SPOT else self.usd_per_hour

@@ -12,6 +12,8 @@ DISK_ZONE = "topology.disk.csi.azure.com/zone"
 NODE_NAME = "metadata.name"
 
 KARPENTER_AZURE = "karpenter.azure.com/"
+SKU = KARPENTER_AZURE + "sku-"
+PLACEMENT_SCOPE = KARPENTER_AZURE + "placement-scope"
 NODE_POOL = "karpenter.sh/nodepool"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 REGISTERED = "karpenter.sh/registered"
@@ -47,6 +49,26 @@ ALIASES = {
     "beta.kubernetes.io/instance-type": INSTANCE_TYPE,
     "failure-domain.beta.kubernetes.io/region": REGION,
     "failure-domain.beta.kubernetes.io/zone": ZONE,
+}
+
+ZONE_KEYS = (ZONE, DISK_ZONE, "failure-domain.beta.kubernetes.io/zone")
+
+_FLAGS = ("networking-accelerated", "storage-premium-capable", "storage-ultra-ssd")
+
+# The labels that have few values, with all of them.
+CLOSED_SETS = {
+    ARCH: ("amd64", "arm64"),
+    OS: ("linux",),
+    CAPACITY_TYPE: (ON_DEMAND, SPOT),
+    PRIORITY: ("regular", SPOT),
+    SCALE_SET_PRIORITY: ("regular", SPOT),
+    MODE: ("user", "system"),
+    PLACEMENT_SCOPE: ("zonal", "regional"),
+    AKS + "os-sku": ("Ubuntu", "AzureLinux"),
+    AKS + "fips_enabled": ("true",),
+    SKU + "family": tuple("ABDEFGHLMN"),
+    SKU + "gpu-manufacturer": ("nvidia", "amd"),
+    **{SKU + flag: ("true", "false") for flag in _FLAGS},
 }
 
 

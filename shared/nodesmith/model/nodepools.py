@@ -26,6 +26,8 @@ class NodePool(Struct, frozen=True):
     name: str
     node_class: str = "default"
     requirements: Term = ()
+    # By label: how many of its values the sizes that hold a node's pods must have among them.
+    min_values: Mapping[str, int] = {}
     labels: Mapping[str, str] = {}
     annotations: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
@@ -35,6 +37,7 @@ class NodePool(Struct, frozen=True):
     # None is `Never`.
     consolidate_after: timedelta | None = timedelta(0)
     budgets: tuple[Budget, ...] = (Budget(),)
+    has_grace_period: bool = False
     static: bool = False
     deleting: bool = False
     # Only Karpenter writes conditions, so they show that it runs in the cluster.

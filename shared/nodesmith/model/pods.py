@@ -7,6 +7,18 @@ from msgspec import Struct
 
 from nodesmith.model.requirements import Term
 from nodesmith.model.taints import Toleration
+from nodesmith.model.topology import HostPort, PodTerm, Spread
+
+# Stands for the pod's name, in the name of a claim that each pod gets for itself.
+POD_NAME = "<pod>"
+
+
+class Volume(Struct, frozen=True):
+    # Empty for an Azure disk that the pod names directly.
+    claim: str
+    # The claim is created if it does not exist, with this class.
+    generated: bool = False
+    storage_class: str | None = None
 
 
 class Needs(Struct, frozen=True, cache_hash=True):
@@ -19,12 +31,28 @@ class Needs(Struct, frozen=True, cache_hash=True):
     preferred_terms: tuple[Term, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     priority: int = 0
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    ports: tuple[HostPort, ...] = ()
+    # For each volume that is not within reach of every node, the alternatives that are.
+    volume_terms: tuple[tuple[Term, ...], ...] = ()
+    # Claims that several pods share: the first of them holds the disk, and the others follow it.
+    holds_disks: tuple[str, ...] = ()
+    follows_disks: tuple[str, ...] = ()
+    # Why no node at all would help, in a sentence.
+    blocked: str = ""
     # Fields that the pod uses and the planner does not take into account.
     unchecked: tuple[str, ...] = ()
 
     @property
     def requests(self) -> dict[str, int]:
         return dict(self.amounts)
+
+    @property
+    def topology_keys(self) -> list[str]:
+        terms: tuple[PodTerm | Spread, ...] = (*self.affinity, *self.anti_affinity, *self.spreads)
+        return [term.key for term in terms]
 
 
 class Pod(Struct, frozen=True):
@@ -33,6 +61,7 @@ class Pod(Struct, frozen=True):
     needs: Needs
     uid: str = ""
     labels: Mapping[str, str] = {}
+    volumes: tuple[Volume, ...] = ()
     owner_kind: str = ""
     owner_name: str = ""
     node: str = ""
@@ -64,9 +93,3 @@ class Pod(Struct, frozen=True):
     def holds_room_on(self) -> str:
         """The scheduler keeps room for a pod that it has nominated, too."""
         return "" if self.finished else self.node or self.nominated_node
-
-
-class DaemonSet(Struct, frozen=True):
-    namespace: str
-    name: str
-    needs: Needs

@@ -10,6 +10,8 @@ CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
 STORAGE = "ephemeral-storage"
+ATTACHMENTS = "attachable-volumes-"
+DISKS = ATTACHMENTS + "disk.csi.azure.com"
 MIB = 2**20
 GIB = 2**30
 
@@ -18,6 +20,7 @@ Resources = Mapping[str, int]
 # Leaves room to add up a node's worth of them in 64 bits.
 LARGEST = 2**54
 
+_BYTES = (MEMORY, STORAGE)
 _SUFFIXES: dict[str, Fraction] = {
     **{s: Fraction(1000) ** (i - 3) for i, s in enumerate([*"num", "", *"kMGTPE"])},
     **{f"{s}i": Fraction(1024) ** (i + 1) for i, s in enumerate("KMGTPE")},
@@ -53,25 +56,38 @@ def total(amounts: Iterable[Resources]) -> dict[str, int]:
 
 
 def is_extended(resource: str) -> bool:
-    return "/" in resource
+    return "/" in resource and not resource.startswith(ATTACHMENTS)
+
+
+def attachments(driver: str) -> str:
+    """A node's limit on a CSI driver's volumes is treated as one more resource."""
+    return ATTACHMENTS + driver
 
 
 def exact_quantity(resource: str, amount: int) -> str:
     """A spelling that Kubernetes reads back as the same amount."""
     if resource == CPU:
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
-    if resource in (MEMORY, STORAGE):
+    if resource in _BYTES:
         for suffix in ("Gi", "Mi", "Ki"):
             if amount and amount % _SUFFIXES[suffix] == 0:
                 return f"{amount // _SUFFIXES[suffix]}{suffix}"
     return str(amount)
 
 
+def enough(resource: str, amount: int) -> str:
+    """A round quantity of at least that amount."""
+    return exact_quantity(resource, -(-amount // GIB) * GIB if resource in _BYTES else amount)
+
+
+def figure(resource: str, amount: int) -> str:
+    if resource in _BYTES:
+        unit, size = ("GiB", GIB) if amount >= GIB else ("MiB", MIB)
+        return f"{math.floor(amount / size * 100) / 100:.10g} {unit}"
+    return f"{amount / 1000:.10g}" if resource == CPU else str(amount)
+
+
 def describe(resource: str, amount: int) -> str:
     """An amount with its resource, for a sentence: `2.5 CPU`, `12.4 GiB memory`."""
-    if resource == CPU:
-        return f"{amount / 1000:.10g} CPU"
-    if resource in (MEMORY, STORAGE):
-        unit, size = ("GiB", GIB) if amount >= GIB else ("MiB", MIB)
-        return f"{round(amount / size, 2):.10g} {unit} {resource}"
-    return f"{amount} {resource}"
+    name = {CPU: "CPU", DISKS: "data disks"}.get(resource, resource)
+    return f"{figure(resource, amount)} {name}"

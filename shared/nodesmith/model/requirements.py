@@ -47,5 +47,9 @@ class Requirement(Struct, frozen=True):
 Term = tuple[Requirement, ...]
 
 
+def equal_to(labels: Mapping[str, str]) -> Term:
+    return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items()))
+
+
 def term_matches(term: Term, labels: Mapping[str, str]) -> bool:
     return all(requirement.admits(labels.get(requirement.key)) for requirement in term)

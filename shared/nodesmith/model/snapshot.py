@@ -8,7 +8,7 @@ from msgspec import Struct
 from nodesmith.model.catalog import Catalog, Shortage
 from nodesmith.model.nodepools import NodeClass, NodePool
 from nodesmith.model.nodes import Node
-from nodesmith.model.pods import DaemonSet, Pod
+from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import Resources
 
 MAX_AGENT_POOLS = 100
@@ -27,9 +27,12 @@ class Objects(Struct, frozen=True):
 
     pods: tuple[Pod, ...] = ()
     nodes: tuple[Node, ...] = ()
-    daemon_sets: tuple[DaemonSet, ...] = ()
+    # For each, the pod that it puts on a node.
+    daemon_sets: tuple[Pod, ...] = ()
     node_pools: tuple[NodePool, ...] = ()
     node_classes: tuple[NodeClass, ...] = ()
+    # Their labels, by name.
+    namespaces: Mapping[str, Mapping[str, str]] = {}
     warnings: tuple[str, ...] = ()
 
 

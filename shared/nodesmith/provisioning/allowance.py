@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nodesmith.model.catalog import REGION_QUOTA, SPOT_QUOTA
 from nodesmith.model.nodepools import NODES
 from nodesmith.model.nodes import Node
-from nodesmith.model.quantity import Resources, describe, total
+from nodesmith.model.quantity import Resources, describe, enough, figure, total
 from nodesmith.model.snapshot import MAX_AGENT_POOLS, MAX_NODES_PER_POOL, NodeModel
 from nodesmith.provisioning.offerings import Offerings
 from nodesmith.scheduling.allocatable import capacity
@@ -57,7 +57,10 @@ class Allowance:
             for name, reason in snapshot.held_node_pools.items()
         ]
         for shortage in snapshot.shortages:
-            reason = f"has no size on sale: {shortage.reason}; next try {shortage.until:%H:%M} UTC"
+            reason = (
+                f"has no size on sale: {shortage.reason}; allow another family or zone, or wait "
+                f"for the next try at {shortage.until:%H:%M} UTC"
+            )
             self._bars.append((Refusal(Rule.UNAVAILABLE, reason), offerings.short(shortage)))
         for pool in snapshot.open_pools:
             if (row := offerings.row_of(pool.shape)) is not None:
@@ -86,7 +89,7 @@ class Allowance:
             rows &= takes <= max(left, 0) + _ROUNDING
         return rows
 
-    def refusal(self, rows: Mask) -> Refusal:
+    def refusal(self, rows: Mask) -> Refusal | None:
         """Why none of `rows` can be bought: the check that takes the last of them away."""
         checks = list(self._bars)
         for cap, left in zip(self._caps, self._left, strict=True):
@@ -103,7 +106,7 @@ class Allowance:
             rows = rows & ~refused
             if not rows.any():
                 return refusal
-        raise AssertionError("the packer left out a pod that an affordable node would hold")
+        return None
 
     def _lacking_pool(self) -> Mask:
         if not self._pooled:
@@ -155,18 +158,19 @@ def _ceilings(offerings: Offerings) -> Iterator[_Cap]:
 
 def _cap_reason(cap: _Cap, left: float, least: float) -> str:
     if cap.rule is Rule.LIMIT:
-        used, limit, smallest = (
-            describe(cap.name, int(n)) for n in (cap.limit - left, cap.limit, least)
-        )
+        used, limit = int(cap.limit - left), describe(cap.name, int(cap.limit))
+        fix = f"raise spec.limits.{cap.name} to {enough(cap.name, used + int(least))}"
         if cap.name == NODES:
-            return f"is at its limit of {limit}; raise spec.limits.nodes"
+            return f"is at its limit of {limit}; {fix}"
         return (
-            f"is at {used} of its {limit} limit, and the smallest size that fits has {smallest}; "
-            f"raise spec.limits.{cap.name}"
+            f"is at {figure(cap.name, used)} of its {limit} limit, and the smallest size that "
+            f"fits has {figure(cap.name, int(least))}; {fix}"
         )
     if cap.rule is Rule.QUOTA:
         name = {REGION_QUOTA: "regional", SPOT_QUOTA: "spot"}.get(cap.name, cap.name)
-        fix = "ask Azure for more" + (", or allow another family" if name == cap.name else "")
+        fix = f"ask Azure for {least - max(left, 0):.0f} more" + (
+            ", or allow another family" if name == cap.name else ""
+        )
         return (
             f"has {max(left, 0):.0f} vCPUs of {name} quota left, and the smallest size that fits "
             f"has {least:.0f}; {fix}"

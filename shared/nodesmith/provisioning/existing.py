@@ -1,85 +1,89 @@
-"""Fits pending pods onto the nodes that are there, or on their way, before anything is bought."""
+"""The nodes that are there or on their way, and the room that is left on them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from nodesmith.model import labels
-from nodesmith.model.pods import Needs
-from nodesmith.model.quantity import Resources, total
-from nodesmith.model.snapshot import Objects
-from nodesmith.provisioning.groups import Group
+from nodesmith.model.nodes import Node
+from nodesmith.model.pods import Needs, Pod
+from nodesmith.model.quantity import DISKS, total
+from nodesmith.model.snapshot import Snapshot
+from nodesmith.scheduling.between_pods import RulesBetweenPods
+from nodesmith.scheduling.census import Host, Site
 from nodesmith.scheduling.node_affinity import LabelTable, Mask
-from nodesmith.scheduling.resources import Amounts, ResourceColumns, how_many_fit
-from nodesmith.scheduling.taints import lasting_taints, untolerated
+from nodesmith.scheduling.node_labels import lasting_labels
+from nodesmith.scheduling.resources import Amounts, ResourceColumns
+from nodesmith.scheduling.taints import HARD, lasting_taints, untolerated
+
+
+@dataclass(eq=False)
+class PresentHost(Host):
+    node: Node
+
+
+class SiteTable:
+    """Tests a pod's labels and taints against many nodes at once."""
+
+    def __init__(self, sites: Sequence[Site]) -> None:
+        self.labels = LabelTable([site.labels for site in sites])
+        distinct = dict.fromkeys(site.taints for site in sites)
+        self._taint_sets = {own: index for index, own in enumerate(distinct)}
+        self._taint_set_of = np.array([self._taint_sets[s.taints] for s in sites], dtype=np.intp)
+
+    def tolerated(self, needs: Needs, effects: tuple[str, ...] = HARD) -> Mask:
+        flags = [untolerated(own, needs.tolerations, effects) is None for own in self._taint_sets]
+        return np.array(flags, dtype=bool)[self._taint_set_of]
+
+    def accepting(self, needs: Needs) -> Mask:
+        rows = self.tolerated(needs)
+        for terms in (needs.node_terms, *needs.volume_terms):
+            rows &= self.labels.matching(terms)
+        return rows
 
 
 class ExistingNodes:
-    def __init__(self, objects: Objects, columns: ResourceColumns) -> None:
-        usable = (n for n in objects.nodes if (n.ready or n.starting) and not n.deleting)
-        self.nodes = sorted(usable, key=lambda node: (node.starting, node.name))
-        self._labels = LabelTable([{labels.NODE_NAME: n.name, **n.labels} for n in self.nodes])
+    """Every node is here, because even one that can take no pod is a domain of a spread."""
+
+    def __init__(
+        self, snapshot: Snapshot, columns: ResourceColumns, rules: RulesBetweenPods
+    ) -> None:
+        objects = snapshot.objects
+        nodes = sorted(objects.nodes, key=lambda node: (node.starting, node.name))
         startup = {pool.name: pool.startup_taints for pool in objects.node_pools}
-        taints = [lasting_taints(node, startup.get(node.node_pool, ())) for node in self.nodes]
-        self._taint_sets = {own: index for index, own in enumerate(dict.fromkeys(taints))}
-        self._taint_set_of = np.array([self._taint_sets[own] for own in taints], dtype=np.intp)
-
-        requests: dict[tuple[str, bool], list[Resources]] = defaultdict(list)
-        for pod in objects.pods:
-            requests[pod.holds_room_on, pod.owner_kind == "DaemonSet"].append(pod.needs.requests)
-        used, daemons_running = (
-            columns.matrix(total(requests[node.name, daemon]) for node in self.nodes)
-            for daemon in (False, True)
+        self.hosts = [
+            PresentHost(Site(lasting_labels(n), lasting_taints(n, startup.get(n.node_pool, ()))), n)
+            for n in nodes
+        ]
+        self.usable: Mask = np.array(
+            [(node.ready or node.starting) and not node.deleting for node in nodes], dtype=bool
         )
-        daemons_due = np.zeros_like(used)
-        for daemon_set in objects.daemon_sets:
-            daemons_due[self.accepting(daemon_set.needs)] += columns.matrix(
-                [daemon_set.needs.requests]
-            )
-        self.room: Amounts = (
-            columns.matrix(node.allocatable for node in self.nodes)
-            - used
-            - np.maximum(daemons_running, daemons_due)
-        )
+        pods = self._pods_by_node(snapshot)
+        for host in self.hosts:
+            rules.census.open(host)
+            for pod in pods[host.node.name]:
+                rules.census.count(rules.marks(pod), host)
+        rules.census.keep_as_baseline()
 
-    def accepting(self, needs: Needs) -> Mask:
-        tolerated = [untolerated(taints, needs.tolerations) is None for taints in self._taint_sets]
-        rows: Mask = np.array(tolerated, dtype=bool)[self._taint_set_of]
-        return rows & self._labels.matching(needs.node_terms)
+        disks = {size.name.lower(): {DISKS: size.data_disks} for size in snapshot.catalog.sizes}
+        offered = ({**disks.get(n.vm_size.lower(), {}), **n.allocatable} for n in nodes)
+        used = (total(pod.needs.requests for pod in pods[node.name]) for node in nodes)
+        self.room: Amounts = columns.room(offered) - columns.matrix(used)
 
-    def fill(
-        self, groups: Sequence[Group], requests: Amounts, waiting: Amounts
-    ) -> dict[str, Counter[int]]:
-        """How many pods of each group go on each node. They are taken off `waiting`."""
-        placed: dict[str, Counter[int]] = defaultdict(Counter)
-        if not self.nodes:
-            return placed
-        accepting = [self.accepting(group.needs) for group in groups]
-
-        def place(group: int, row: int, at_most: int) -> None:
-            fitting = how_many_fit(self.room[row : row + 1], requests[group])[0]
-            if accepting[group][row] and (count := int(min(at_most, waiting[group], fitting))):
-                self.room[row] -= count * requests[group]
-                waiting[group] -= count
-                placed[self.nodes[row].name][group] += count
-
-        # First-fit would not rebuild a tight packing, and the pods left over would be bought twice.
-        by_digest = {group.digest: index for index, group in enumerate(groups)}
-        for row, node in enumerate(self.nodes):
-            for digest, count in node.bought_for.items():
-                if digest in by_digest:
-                    place(by_digest[digest], row, count)
-
-        share = (requests / np.maximum(self.room.max(axis=0), 1)).max(axis=1)
-        choices = [rows.sum() for rows in accepting]
-        priority = [group.needs.priority for group in groups]
-        for group in sorted(
-            range(len(groups)), key=lambda g: (-priority[g], choices[g], -share[g])
-        ):
-            fitting = how_many_fit(self.room, requests[group]) * accepting[group]
-            for row in np.flatnonzero(fitting).tolist():
-                if not waiting[group]:
-                    break
-                place(group, row, waiting[group])
-        return placed
+    def _pods_by_node(self, snapshot: Snapshot) -> dict[str, list[Pod]]:
+        """With the DaemonSet pods that are yet to arrive."""
+        pods: dict[str, list[Pod]] = defaultdict(list)
+        running = set()
+        for pod in snapshot.objects.pods:
+            pods[pod.holds_room_on].append(pod)
+            if pod.owner_kind == "DaemonSet":
+                running.add((pod.holds_room_on, pod.namespace, pod.owner_name))
+        table = SiteTable([host.site for host in self.hosts])
+        for daemon in snapshot.objects.daemon_sets:
+            for row in np.flatnonzero(table.accepting(daemon.needs)).tolist():
+                name = self.hosts[row].site.labels[labels.NODE_NAME]
+                if (name, daemon.namespace, daemon.name) not in running:
+                    pods[name].append(daemon)
+        return pods

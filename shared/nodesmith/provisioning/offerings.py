@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
 from nodesmith.model.taints import SPOT_TAINT, Toleration
 from nodesmith.provisioning.templates import Template, pool_requirements, templates_of
 from nodesmith.scheduling.allocatable import allocatable, carried_over, observed_allocatable
+from nodesmith.scheduling.census import Site
+from nodesmith.scheduling.min_values import values_among
 from nodesmith.scheduling.node_affinity import Indices, LabelTable, Mask
 from nodesmith.scheduling.node_class import excluding_field
 from nodesmith.scheduling.node_labels import (
@@ -28,6 +31,8 @@ from nodesmith.scheduling.node_labels import (
 from nodesmith.scheduling.refusal import Refusal, Rule
 from nodesmith.scheduling.resources import Amounts, ResourceColumns
 from nodesmith.scheduling.taints import HARD, untolerated
+
+_MOST_COMBINATIONS = 200
 
 
 class Sku(NamedTuple):
@@ -58,12 +63,14 @@ class Offerings:
         # NodePools that have no offering at all.
         self.refusals: dict[str, Refusal] = {}
 
-        terms = dict.fromkeys(_terms_of(wanted))
+        self._sites: dict[int, Site] = {}
         rows: list[Indices] = []
         for pool in sorted(snapshot.objects.node_pools, key=lambda pool: pool.name):
-            rows += self._add_pool(pool, terms)
+            rows += self._add_pool(pool, dict.fromkeys(_terms_of(wanted, pool)))
         self.sku_of: Indices = np.concatenate([np.zeros(0, np.intp), *rows])
         self.template_of: Indices = np.repeat(np.arange(len(rows)), [len(r) for r in rows])
+
+        self._template_labels = LabelTable([self._labels_of(t) for t in self.templates])
 
         self.price = np.array([sku.price for sku in self.skus])[self.sku_of]
         self.vcpus = np.array([sku.size.vcpus for sku in self.skus])[self.sku_of]
@@ -71,6 +78,7 @@ class Offerings:
         self.spot: Mask = self.admitted(Requirement(labels.CAPACITY_TYPE, "In", (labels.SPOT,)))
         self.spot_tainted: Mask = self.spot & (snapshot.node_model is NodeModel.AGENT_POOL)
         self.allocatable: Amounts = self._allocatable(columns)
+        self.has_min_values = any(template.pool.min_values for template in self.templates)
         # What is left for pending pods once the DaemonSets have taken theirs.
         self.room: Amounts = self.allocatable.copy()
         for daemon_set in snapshot.objects.daemon_sets:
@@ -90,10 +98,7 @@ class Offerings:
     def admitted(self, requirement: Requirement) -> Mask:
         if is_set_by_offering(requirement.key):
             return self._sku_labels.admitted(requirement)[self.sku_of]
-        return self._by_template(
-            requirement.admits(self._label(template, requirement.key))
-            for template in self.templates
-        )
+        return self._template_labels.admitted(requirement)[self.template_of]
 
     def matching(self, terms: Iterable[Term]) -> Mask:
         matched = np.zeros(len(self), dtype=bool)
@@ -110,10 +115,53 @@ class Offerings:
             for template in self.templates
         )
 
+    def open_to(self, tolerations: tuple[Toleration, ...]) -> Mask:
+        rows = self.tolerated(tolerations)
+        return rows & ~self.spot_tainted if untolerated([SPOT_TAINT], tolerations) else rows
+
     def accepting(self, needs: Needs) -> Mask:
         """The rows whose labels and taints admit the pod, whatever it requests."""
-        rows = self.matching(needs.node_terms) & self.tolerated(needs.tolerations)
-        return rows & ~self.spot_tainted if untolerated([SPOT_TAINT], needs.tolerations) else rows
+        rows = self.open_to(needs.tolerations)
+        for terms in (needs.node_terms, *needs.volume_terms):
+            rows &= self.matching(terms)
+        return rows
+
+    def column(self, key: str) -> tuple[list[str | None], Indices]:
+        """The distinct values of a label, and each row's position among them."""
+        if is_set_by_offering(key):
+            values, codes = self._sku_labels.column(key)
+            return values, codes[self.sku_of]
+        values, codes = self._template_labels.column(key)
+        return values, codes[self.template_of]
+
+    def site(self, row: int) -> Site:
+        if row not in self._sites:
+            own = self._template_labels.rows[self.template_of[row]]
+            taints = self[row].template.pool.taints + (SPOT_TAINT,) * bool(self.spot_tainted[row])
+            self._sites[row] = Site({**own, **self._sku_labels.rows[self.sku_of[row]]}, taints)
+        return self._sites[row]
+
+    def inflexibility(self, pool: NodePool, rows: Mask) -> tuple[str, int] | None:
+        """A label of which `rows` have fewer values than the pool's minValues, and how many."""
+        own = self.of_pool(pool.name)
+        for key, least in pool.min_values.items():
+            # A label of the pool's own has its values whatever the size.
+            if is_set_by_offering(key):
+                values, codes = self.column(key)
+                codes = (
+                    np.where(codes == values.index(None), -1, codes) if None in values else codes
+                )
+                sizes = self.column(labels.INSTANCE_TYPE)[1]
+                if (found := values_among(rows[own], sizes[own], codes[own])) < least:
+                    return key, found
+        return None
+
+    def flexible(self, rows: Mask) -> Mask:
+        """`rows`, less those of each NodePool whose minValues they do not meet."""
+        for pool in self.snapshot.objects.node_pools if self.has_min_values else ():
+            if pool.min_values and self.inflexibility(pool, rows):
+                rows = rows & ~self.of_pool(pool.name)
+        return rows
 
     def short(self, shortage: Shortage) -> Mask:
         hit = [
@@ -135,8 +183,8 @@ class Offerings:
     def _by_template(self, flags: Iterable[bool]) -> Mask:
         return np.fromiter(flags, dtype=bool)[self.template_of]
 
-    def _label(self, template: Template, key: str) -> str | None:
-        return template.labels.get(key, self._cluster_labels.get(key))
+    def _labels_of(self, template: Template) -> dict[str, str]:
+        return {**self._cluster_labels, **template.labels}
 
     def _add_pool(self, pool: NodePool, terms: Iterable[Term]) -> list[Indices]:
         classes = {c.name: c for c in self.snapshot.objects.node_classes}
@@ -149,7 +197,7 @@ class Offerings:
             if is_set_by_offering(requirement.key):
                 allowed &= self._sku_labels.admitted(requirement)
             else:
-                allowed &= requirement.admits(self._label(templates[0], requirement.key))
+                allowed &= requirement.admits(self._labels_of(templates[0]).get(requirement.key))
             if not allowed.any():
                 self.refusals[pool.name] = _no_size(requirement, self.snapshot.node_model)
                 return []
@@ -173,7 +221,7 @@ class Offerings:
         for index, template in enumerate(self.templates):
             settings = (template.max_pods, template.node_class.os_disk_gb)
             if settings not in by_settings:
-                by_settings[settings] = columns.matrix(
+                by_settings[settings] = columns.room(
                     allocatable(size, snapshot.node_model, *settings, learnt) for size in sizes
                 )
             rows = self.template_of == index
@@ -194,6 +242,8 @@ def _skus(snapshot: Snapshot) -> tuple[list[Sku], LabelTable]:
     skus, rows = [], []
     places: dict[tuple[str, str], dict[str, str]] = {}
     for size in sorted(catalog.sizes, key=lambda s: (-parse_size_name(s.name).version, s.name)):
+        if not size.runs_aks:
+            continue
         own = size_labels(size)
         for capacity_type in (labels.ON_DEMAND, labels.SPOT):
             if (price := size.price(capacity_type)) is None:
@@ -208,11 +258,18 @@ def _skus(snapshot: Snapshot) -> tuple[list[Sku], LabelTable]:
     return skus, LabelTable(rows)
 
 
-def _terms_of(wanted: Iterable[Needs]) -> Iterable[Term]:
+def _terms_of(wanted: Iterable[Needs], pool: NodePool) -> Iterable[Term]:
+    """What pods may ask of the labels that the pool leaves open."""
+    domains: dict[str, list[Term]] = {}
+    for r in (r for r in pool.requirements if not is_set_by_offering(r.key)):
+        each = [(Requirement(r.key, "In", (value,)),) for value in r.values if r.operator == "In"]
+        domains.setdefault(r.key, []).extend(each or [(Requirement(r.key, "Exists"),)])
     for needs in wanted:
-        for term in needs.node_terms:
-            yield term
-            yield from (term + preferred for preferred in needs.preferred_terms)
+        choices = [domains[key] for key in dict.fromkeys(needs.topology_keys) if key in domains]
+        wishes = ((), *needs.preferred_terms)
+        yield from needs.node_terms
+        combinations = product(needs.node_terms, wishes, *choices)
+        yield from (sum(terms, ()) for terms in islice(combinations, _MOST_COMBINATIONS))
 
 
 def _unusable(pool: NodePool, classes: Iterable[str]) -> str:
@@ -230,5 +287,6 @@ def _no_size(requirement: Requirement, model: NodeModel) -> Refusal:
         reason = "asks for system nodes, and nodesmith launches only User agent pools"
         return Refusal(Rule.NODE_POOL_UNUSABLE, reason)
     return Refusal(
-        Rule.NO_SIZE, f"has no size in the catalogue left once it requires {requirement}"
+        Rule.NO_SIZE,
+        f"has no size in the catalogue left once it requires {requirement}; widen that",
     )

@@ -4,8 +4,9 @@ Every candidate offering is filled with waiting pods at once, as arrays, and the
 the most for its price is bought. The last nodes are then merged where one costs less than two.
 """
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -13,12 +14,15 @@ import numpy as np
 
 from nodesmith.model.labels import NO_ZONE, ZONE
 from nodesmith.provisioning.allowance import Allowance, Floats
+from nodesmith.provisioning.crowding import Crowding, Fill
 from nodesmith.provisioning.offerings import Offerings
 from nodesmith.scheduling.node_affinity import Indices, Mask
 from nodesmith.scheduling.resources import Amounts, how_many_fit
 
 # Only the last nodes of a greedy run are poorly filled.
 _MERGED_TAIL = 6
+# After this many groups, those that no longer fit any candidate are set aside together.
+_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,15 @@ class Purchase:
 
 @dataclass(frozen=True)
 class Demand:
-    """One row for each group of pods."""
+    """One row for each group of pods that are alike."""
 
     requests: Amounts
     priority: Amounts
     # The offerings that could hold one pod of the group.
     eligible: Mask
+    crowding: Crowding
+    # The offerings that a load may have, where that takes more than room and eligibility.
+    holding: Callable[[Counter[int]], Mask] | None = None
 
 
 def pack(
@@ -69,9 +76,7 @@ def _runs(
     waiting = waiting * eligible.any(axis=1)
 
     def run(cost: Floats, by_urgency: bool) -> _Run:
-        result = _Run(
-            offerings, demand.requests, eligible, urgency, waiting.copy(), allowance.fork()
-        )
+        result = _Run(offerings, demand, eligible, urgency, waiting.copy(), allowance.fork())
         result.buy_all(cost, by_urgency)
         return result
 
@@ -89,13 +94,15 @@ def _runs(
 @dataclass
 class _Run:
     offerings: Offerings
-    requests: Amounts
+    demand: Demand
     eligible: Mask
     urgency: Amounts
     waiting: Amounts
     allowance: Allowance
 
     def __post_init__(self) -> None:
+        self.requests = self.demand.requests
+        self._keeps_apart = np.array([bool(caps) for caps in self.demand.crowding.caps], dtype=int)
         self.purchases: list[Purchase] = []
         snapshot = self.offerings.snapshot
         zones = (node.labels.get(ZONE, "") for node in snapshot.objects.nodes)
@@ -114,14 +121,22 @@ class _Run:
             if not (len(candidates) and affordable[candidates].all()):
                 candidates = self._undominated(affordable, cost)
                 worth = self._worth(candidates, cost)
+                cheapest = np.where(self.eligible[:, candidates], cost[candidates], np.inf)
             active = np.flatnonzero((self.waiting > 0) & (worth > 0))
             if not len(active):
                 break
-            counted = worth
+            # Pods that must be kept apart force nodes anyway, which the others should fill.
+            forced = np.zeros(len(worth))
+            for group, share in self.demand.crowding.nodes_forced(
+                self.waiting * (worth > 0)
+            ).items():
+                forced[group] = share * cheapest[group].min()
+            counted = worth + forced
             if by_urgency:
-                counted = worth * (self.urgency == self.urgency[active].max())
-            order = active[np.lexsort((-worth[active], -self.urgency[active] * by_urgency))]
-            load = self._best_load(candidates, order, counted, cost)
+                counted = counted * (self.urgency == self.urgency[active].max())
+            keys = (-worth, -self._keeps_apart, -forced, -self.urgency * by_urgency)
+            order = active[np.lexsort([key[active] for key in keys])]
+            load = self._trimmed(self._best_load(candidates, order, counted, cost), cost)
             while all(self.waiting[group] >= count for group, count in load.items()):
                 if (row := self._cheapest_for(load, cost)) is None:
                     break
@@ -157,19 +172,41 @@ class _Run:
         room = np.maximum(self.offerings.room[candidates], 0)
         taken = np.zeros((len(order), len(candidates)), dtype=np.int64)
         eligible = self.eligible[np.ix_(order, candidates)]
-        for step, group in enumerate(order):
-            fitting = how_many_fit(room, self.requests[group]) * eligible[step]
-            if fitting.any():
-                taken[step] = np.minimum(fitting, self.waiting[group])
-                room -= taken[step][:, None] * self.requests[group]
+        fill, steps = Fill(self.demand.crowding), np.arange(len(order))
+        while len(steps):
+            for step in steps[:_BATCH].tolist():
+                group = int(order[step])
+                fitting = how_many_fit(room, self.requests[group]) * eligible[step]
+                if (fitting := fill.limit(group, fitting)).any():
+                    taken[step] = np.minimum(fitting, self.waiting[group])
+                    room -= taken[step][:, None] * self.requests[group]
+                    fill.add(group, taken[step])
+            steps = steps[_BATCH:]
+            fits = eligible[steps]
+            for asked, free in zip(self.requests[order[steps]].T, room.T, strict=True):
+                fits &= asked[:, None] <= free
+            steps = steps[fits.any(axis=1)]
         # Candidates are in rising order of cost, so a tie goes to the smaller node.
         best = np.argmax(np.round((worth[order, None] * taken).sum(axis=0) / cost[candidates], 9))
         return Counter({int(g): int(n) for g, n in zip(order, taken[:, best], strict=True) if n})
+
+    def _trimmed(self, load: Counter[int], cost: Floats) -> Counter[int]:
+        """As much of the load as a node may have. One pod always is."""
+        if self.demand.holding is None:
+            return load
+        pods = list(load.elements())
+
+        def too_many(count: int) -> bool:
+            return self._cheapest_for(Counter(pods[: count + 1]), cost) is None
+
+        return Counter(pods[: bisect_left(range(len(pods)), True, key=too_many)])
 
     def _cheapest_for(self, load: Counter[int], cost: Floats) -> int | None:
         offerings, groups = self.offerings, list(load)
         needed = (self.requests[groups] * np.array(list(load.values()))[:, None]).sum(axis=0)
         holds = self.eligible[groups].all(axis=0) & (how_many_fit(offerings.room, needed) > 0)
+        if self.demand.holding:
+            holds &= self.demand.holding(load)
         rows = np.flatnonzero(holds & self.allowance.affordable())
         if not len(rows):
             return None
@@ -189,7 +226,7 @@ class _Run:
             for purchase in pair:
                 self._buy(purchase, -1)
             load = pair[0].load + pair[1].load
-            row = self._cheapest_for(load, price)
+            row = self._cheapest_for(load, price) if self.demand.crowding.allows(load) else None
             if row is not None and price[row] < price[pair[0].row] + price[pair[1].row] - 1e-9:
                 self._buy(Purchase(row, load))
                 self._merge_tail()

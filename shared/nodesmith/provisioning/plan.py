@@ -6,7 +6,7 @@ from typing import Any
 
 from nodesmith.model.labels import zone_label
 from nodesmith.model.pods import Pod
-from nodesmith.model.quantity import CPU, MEMORY, PODS, Resources
+from nodesmith.model.quantity import CPU, DISKS, MEMORY, PODS, Resources
 from nodesmith.model.snapshot import NodeModel
 from nodesmith.provisioning.offerings import Offering
 from nodesmith.scheduling.refusal import Refusal
@@ -33,6 +33,8 @@ class Plan:
     existing: tuple[tuple[str, tuple[Pod, ...]], ...] = ()
     unschedulable: tuple[tuple[Pod, Refusal], ...] = ()
     warnings: tuple[str, ...] = ()
+    # The pods that have a node, in an order in which the scheduler accepts each on its node.
+    order: tuple[Pod, ...] = ()
 
     @property
     def usd_per_hour(self) -> float:
@@ -42,7 +44,7 @@ class Plan:
         """The output of `nodesmith plan -o json`. Keys may be added, and never removed."""
         return {
             "usdPerHour": self.usd_per_hour,
-            "nodes": [self._node_json(node) for node in self.nodes],
+            "nodes": [self.node_json(node) for node in self.nodes],
             "existing": [
                 {"name": name, "pods": [pod.key for pod in pods]} for name, pods in self.existing
             ],
@@ -55,7 +57,7 @@ class Plan:
             "nodeModel": self.node_model.value,
         }
 
-    def _node_json(self, node: NewNode) -> dict[str, Any]:
+    def node_json(self, node: NewNode) -> dict[str, Any]:
         sku = node.offering.sku
         return {
             "name": node.name,
@@ -65,11 +67,16 @@ class Plan:
             "capacityType": sku.capacity_type,
             "usdPerHour": sku.price,
             "pods": [pod.key for pod in node.pods],
+            "labels": dict(sorted(node.offering.template.labels.items())),
             "allocatable": _amounts_json(node.allocatable),
             "requested": _amounts_json(node.requested),
         }
 
 
+def launch_text(node: Mapping[str, Any]) -> str:
+    return "a {vmSize} ({capacityType}, zone {zone}) from NodePool {nodePool}".format(**node)
+
+
 def _amounts_json(amounts: Resources) -> dict[str, int]:
-    names = {CPU: "milliCpu", MEMORY: "memoryBytes", PODS: "pods"}
+    names = {CPU: "milliCpu", MEMORY: "memoryBytes", PODS: "pods", DISKS: "dataDisks"}
     return {names.get(name, name): amount for name, amount in amounts.items()}

@@ -75,6 +75,11 @@ def templates_of(
     return [Template(pool, node_class, fixed | dict(choice), max_pods) for choice in choices]
 
 
+def can_all_hold(requirements: Sequence[Requirement]) -> bool:
+    """For requirements on one label."""
+    return any(_admit(requirements, value) for value in _values_to_try(requirements))
+
+
 def _admit(requirements: Sequence[Requirement], value: str | None) -> bool:
     return all(requirement.admits(value) for requirement in requirements)
 

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from nodesmith.model.labels import AGENT_POOL
 from nodesmith.model.pods import Pod
+from nodesmith.model.quantity import DISKS
 from nodesmith.model.snapshot import NodeModel, Objects, Snapshot
 from nodesmith.model.taints import SPOT_TAINT
-from nodesmith.provisioning.groups import Group
-from nodesmith.provisioning.offerings import Offerings
+from nodesmith.provisioning.fleet import Fleet
+from nodesmith.provisioning.plan import NewNode
 from nodesmith.provisioning.reasons import SPOT_FIX
 from nodesmith.provisioning.templates import LEAST_MAX_PODS
 from nodesmith.scheduling.taints import is_boot_taint, untolerated
@@ -20,15 +22,34 @@ def input_warnings(snapshot: Snapshot, pending: Sequence[Pod]) -> Iterator[str]:
     for pod in pending:
         for rule in pod.needs.unchecked:
             by_rule[rule].append(pod)
+        if {AGENT_POOL, "agentpool"}.intersection(pod.needs.topology_keys):
+            by_rule["which agent pool a new node is in"].append(pod)
     for rule, pods in sorted(by_rule.items()):
         yield f"The plan does not check {rule}, so these may not run as planned: {name_pods(pods)}"
-    repelling = [p for p in objects.pods if p.node and "pod anti-affinity" in p.needs.unchecked]
-    if pending and repelling:
-        yield f"The plan does not check the anti-affinity of running pods: {name_pods(repelling)}"
     if gated := [pod for pod in objects.pods if pod.gated and not pod.terminating]:
         yield f"Not planned until their scheduling gates are lifted: {name_pods(gated)}"
+    yield from _stuck_nodes(objects)
     if snapshot.node_model is NodeModel.AGENT_POOL:
         yield from agent_pool_warnings(objects)
+
+
+def _stuck_nodes(objects: Objects) -> Iterator[str]:
+    pools = {pool.name: pool for pool in objects.node_pools}
+    for node in sorted(objects.nodes, key=lambda node: node.name):
+        if (pool := pools.get(node.node_pool)) is None:
+            continue
+        startup = {(taint.key, taint.effect) for taint in pool.startup_taints}
+        for taint in (t for t in node.taints if (t.key, t.effect) in startup):
+            taken = "is expected to lose" if node.starting else "takes no pods while it has"
+            yield (
+                f"Node {node.name} {taken} the startup taint {taint}; only the agent that the "
+                "taint waits for removes it"
+            )
+        if node.deleting and not pool.has_grace_period:
+            yield (
+                f"Node {node.name} is being deleted, which a pod can hold up for ever: expiry only "
+                f"starts a drain, and NodePool {pool.name} has no terminationGracePeriod"
+            )
 
 
 def agent_pool_warnings(objects: Objects) -> Iterator[str]:
@@ -48,7 +69,24 @@ def agent_pool_warnings(objects: Objects) -> Iterator[str]:
             )
 
 
-def missed_spot(groups: Sequence[Group], offerings: Offerings) -> Iterator[str]:
+def price_of_preferences(wishful: Fleet, plain: Fleet) -> Iterator[str]:
+    if wishful.score() == plain.score() and (extra := wishful.cost() - plain.cost()) >= 0.0005:
+        yield (
+            f"Preferences and other soft rules add ${extra:.3f} an hour: with them the plan "
+            f"launches {len(wishful.new_hosts)} node(s), and without them {len(plain.new_hosts)}."
+        )
+
+
+def guessed_disks(nodes: Sequence[NewNode]) -> Iterator[str]:
+    sizes = {node.offering.sku.size for node in nodes if node.requested.get(DISKS, 0) > 4}
+    if guessed := sorted(size.name for size in sizes if size.max_data_disks is None):
+        yield f"The catalogue has no max_data_disks, so that is estimated for {', '.join(guessed)}."
+
+
+def missed_spot(fleet: Fleet) -> Iterator[str]:
+    offerings = fleet.problem.offerings
+    bought_for = {group for host in fleet.new_hosts for group in fleet.loads[host]}
+    groups = [g for i, g in enumerate(fleet.problem.groups) if i in bought_for or fleet.waiting[i]]
     if not offerings.spot_tainted.any():
         return
     pods = [

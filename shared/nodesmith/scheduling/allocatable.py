@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from nodesmith.model import labels
 from nodesmith.model.catalog import Catalog, VmSize
 from nodesmith.model.nodes import Node
-from nodesmith.model.quantity import CPU, GIB, MEMORY, MIB, PODS, STORAGE, Resources
+from nodesmith.model.quantity import CPU, DISKS, GIB, MEMORY, MIB, PODS, STORAGE, Resources
 from nodesmith.model.snapshot import NodeModel, allocatable_key
 
 # The kernel sees less memory than the size names. Erring high never buys a useless node.
@@ -36,6 +36,7 @@ def allocatable(
     size: VmSize, model: NodeModel, max_pods: int, os_disk_gb: int, learnt: Mapping[str, Resources]
 ) -> dict[str, int]:
     result = capacity(size, max_pods, os_disk_gb)
+    result[DISKS] = size.data_disks
     result[CPU] -= round(_bracketed(size.vcpus, _CPU_BRACKETS) * 1000)
     if model is NodeModel.NAP:
         nominal = int(size.memory_gib) * GIB

@@ -11,6 +11,14 @@ Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 
+def cells_of(rows: int, columns: Iterable[Indices | Mask]) -> Indices:
+    cells = np.zeros(rows, dtype=np.intp)
+    for column in columns:
+        combined = cells * (int(column.max(initial=0)) + 1) + column
+        cells = np.unique(combined, return_inverse=True)[1]
+    return cells
+
+
 class LabelTable:
     """One row of labels for each node. A requirement is tested once for each distinct value."""
 
@@ -25,6 +33,10 @@ class LabelTable:
             codes = [values.setdefault(row.get(key), len(values)) for row in self.rows]
             self._columns[key] = list(values), np.array(codes, dtype=np.intp)
         return self._columns[key]
+
+    def cells(self, keys: Iterable[str]) -> Indices:
+        """Numbers the rows, so that those which agree on these labels are equal."""
+        return cells_of(len(self.rows), (self.column(key)[1] for key in keys))
 
     def admitted(self, requirement: Requirement) -> Mask:
         values, codes = self.column(requirement.key)

@@ -6,6 +6,7 @@ from nodesmith.model import labels
 from nodesmith.model.catalog import VmSize, parse_size_name
 from nodesmith.model.nodepools import NodeClass
 from nodesmith.model.nodes import Node
+from nodesmith.model.requirements import Requirement
 from nodesmith.model.snapshot import NodeModel
 
 # The value of a label that the node will have, but that nobody can know beforehand.
@@ -14,18 +15,15 @@ UNKNOWN = "(new node)"
 # AKS gives these the same value on every node of a cluster, and its DaemonSets select on them.
 _CLUSTER_WIDE = ("cluster", "ebpf-dataplane", "network-policy", "azure-cni-overlay", "role")
 
-_SKU = labels.KARPENTER_AZURE + "sku-"
-_SCOPE = labels.KARPENTER_AZURE + "placement-scope"
-
 
 def is_set_by_offering(key: str) -> bool:
-    return key.startswith((_SKU, labels.AKS + "sku-", *labels.ALIASES)) or key in (
+    return key.startswith((labels.SKU, labels.AKS + "sku-", *labels.ALIASES)) or key in (
         *labels.ALIASES.values(),
         labels.DISK_ZONE,
         labels.CAPACITY_TYPE,
         labels.PRIORITY,
         labels.SCALE_SET_PRIORITY,
-        _SCOPE,
+        labels.PLACEMENT_SCOPE,
     )
 
 
@@ -52,7 +50,7 @@ def size_labels(size: VmSize) -> dict[str, str]:
         "storage-ultra-ssd": "false",
     }
     return _with_aliases(
-        {_SKU + key: str(value) for key, value in sku.items() if value != ""}
+        {labels.SKU + key: str(value) for key, value in sku.items() if value != ""}
         | {labels.AKS + "sku-cpu": str(size.vcpus), labels.AKS + "sku-memory": str(memory_mib)}
         | {labels.ARCH: size.arch, labels.OS: "linux", labels.INSTANCE_TYPE: size.name}
     )
@@ -67,7 +65,7 @@ def placement_labels(
         labels.REGION: region,
         labels.ZONE: labels.zone_label(region, zone),
         labels.DISK_ZONE: labels.zone_label(region, zone) if zonal else "",
-        _SCOPE: "zonal" if zonal else "regional",
+        labels.PLACEMENT_SCOPE: "zonal" if zonal else "regional",
         labels.CAPACITY_TYPE: capacity_type,
         labels.PRIORITY: priority,
     }
@@ -91,6 +89,29 @@ def cluster_labels(nodes: Iterable[Node], model: NodeModel) -> dict[str, str]:
     for node in nodes:
         result |= {key: node.labels[key] for key in keys if key in node.labels}
     return result
+
+
+def lasting_labels(node: Node) -> dict[str, str]:
+    """With those that the kubelet always sets, and that a starting node is about to get."""
+    own = {labels.HOSTNAME: node.name, **node.labels, labels.NODE_NAME: node.name}
+    if node.starting and (zone := own.get(labels.ZONE)):
+        own.setdefault(labels.DISK_ZONE, "" if zone == labels.NO_ZONE else zone)
+    return _with_aliases(own) | own if node.starting else own
+
+
+def label_advice(requirement: Requirement) -> str:
+    """For what pods are often made to ask for, and no NodePool can give."""
+    if requirement.admits(None):
+        return ""
+    if requirement.key == "accelerator":
+        return (
+            "no NodePool may set the label accelerator, so request nvidia.com/gpu or select on "
+            f"{labels.SKU}gpu-name"
+        )
+    key = labels.ALIASES.get(requirement.key, requirement.key)
+    if key == labels.OS and not requirement.admits("linux"):
+        return "NodePools launch only Linux nodes, so Windows pods need an agent pool of your own"
+    return ""
 
 
 def _with_aliases(own: dict[str, str]) -> dict[str, str]:

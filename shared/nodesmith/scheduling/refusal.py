@@ -13,8 +13,14 @@ class Rule(StrEnum):
     NO_SIZE = "no-size"
     TAINT = "taint"
     NODE_AFFINITY = "node-affinity"
+    VOLUME = "volume"
     RESOURCES = "resources"
     SPOT_TAINT = "spot-taint"
+    MIN_VALUES = "min-values"
+    HOST_PORT = "host-port"
+    POD_AFFINITY = "pod-affinity"
+    POD_ANTI_AFFINITY = "pod-anti-affinity"
+    TOPOLOGY_SPREAD = "topology-spread"
     NODE_POOL_PAUSED = "nodepool-paused"
     UNAVAILABLE = "unavailable"
     LIMIT = "limit"
@@ -22,6 +28,7 @@ class Rule(StrEnum):
     CEILING = "ceiling"
     AGENT_POOL_LIMIT = "agent-pool-limit"
     AGENT_POOL_BUSY = "agent-pool-busy"
+    DEFERRED = "deferred"
     ATTEMPTS = "attempts"
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from nodesmith.model.quantity import CPU, MEMORY, PODS, Resources
+from nodesmith.model.quantity import ATTACHMENTS, CPU, DISKS, MEMORY, PODS, Resources
 
 Amounts = NDArray[np.int64]
+
+_NO_LIMIT = 10**6
 
 
 class ResourceColumns:
@@ -19,8 +21,14 @@ class ResourceColumns:
         values = [[row.get(name, 0) for name in self.names] for row in rows]
         return np.array(values, dtype=np.int64).reshape(-1, len(self.names))
 
+    def room(self, rows: Iterable[Resources]) -> Amounts:
+        """A node has none of a resource that it does not list, but no limit on such volumes."""
+        unlimited = {name: _NO_LIMIT for name in self.names if name.startswith(ATTACHMENTS)}
+        return self.matrix({**unlimited, **row} for row in rows)
+
     def named(self, row: Amounts) -> dict[str, int]:
-        return dict(zip(self.names, row.tolist(), strict=True))
+        pairs = zip(self.names, row.tolist(), strict=True)
+        return {name: n for name, n in pairs if name == DISKS or not name.startswith(ATTACHMENTS)}
 
 
 def how_many_fit(room: Amounts, request: Amounts) -> Amounts:

@@ -40,6 +40,6 @@ def lasting_taints(node: Node, startup_taints: Iterable[Taint]) -> tuple[Taint, 
     """The taints that pods will have to tolerate once the node has started."""
     taints = (*node.taints, CORDON) if node.cordoned else node.taints
     if not node.starting:
-        return taints
+        return taints if node.ready or NOT_READY in taints else (*taints, NOT_READY)
     passing = {(taint.key, taint.effect) for taint in startup_taints}
     return tuple(t for t in taints if not is_boot_taint(t) and (t.key, t.effect) not in passing)

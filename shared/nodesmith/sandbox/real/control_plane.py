@@ -47,7 +47,9 @@ class ControlPlane:
 
 
 @contextmanager
-def control_plane(folder: Path, tls: Certificates) -> Iterator[ControlPlane]:
+def control_plane(
+    folder: Path, tls: Certificates, controllers: bool = True
+) -> Iterator[ControlPlane]:
     binaries, etcd_port, port = programs(), free_port(), free_port()
     etcd = f"http://{LOOPBACK}:{etcd_port}"
     plane = ControlPlane(
@@ -111,8 +113,7 @@ def control_plane(folder: Path, tls: Certificates) -> Iterator[ControlPlane]:
         start("kube-scheduler", client)
         # The stand-in kubelet sends no heartbeats: it sets each node's condition itself.
         patience = ["--node-monitor-grace-period=720h", "--node-startup-grace-period=720h"]
-        start(
-            "kube-controller-manager",
-            [*client, *patience, f"--flex-volume-plugin-dir={folder}/flex"],
-        )
+        if controllers:
+            plugins = f"--flex-volume-plugin-dir={folder}/flex"
+            start("kube-controller-manager", [*client, *patience, plugins])
         yield plane

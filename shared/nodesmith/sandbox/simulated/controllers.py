@@ -6,7 +6,8 @@ from itertools import count
 import msgspec
 
 from nodesmith.manifests.nodes import NodeObject
-from nodesmith.manifests.pods import PodObject, PodSpec
+from nodesmith.manifests.pods import PodObject
+from nodesmith.manifests.workloads import Workload
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Needs
 from nodesmith.model.quantity import CPU, MEMORY, total
@@ -78,7 +79,7 @@ class Controllers:
             self._create_pod(deployment, "ReplicaSet")
 
     def _cover_nodes(self, daemon_set: Object, nodes: list[Node]) -> None:
-        needs = msgspec.convert(daemon_set["spec"]["template"]["spec"], PodSpec).needs()
+        needs = msgspec.convert(daemon_set, Workload).pod_object().model().needs
         covered = {pod["spec"]["nodeName"] for pod in self._pods_of(daemon_set)}
         for node in nodes:
             if node.name not in covered and _admits(node, needs):

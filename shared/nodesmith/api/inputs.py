@@ -1,0 +1,123 @@
+"""Gathers files, a live cluster and a catalogue into a snapshot."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from nodesmith.adapters.files import built_in_catalog, read_source, read_sources
+from nodesmith.errors import InputError
+from nodesmith.manifests.bundle import Bundle, read_bundle
+from nodesmith.manifests.catalog_csv import read_catalog
+from nodesmith.manifests.defaults import with_defaults
+from nodesmith.manifests.nodes import NodeObject
+from nodesmith.model import labels
+from nodesmith.model.catalog import Catalog
+from nodesmith.model.nodepools import NodePool
+from nodesmith.model.policy import ClusterPolicy
+from nodesmith.model.snapshot import MAX_AGENT_POOLS, NodeModel, Objects, Snapshot
+
+DEFAULT_REGION = "eastus"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: Sequence[str] = ()
+    catalog: str | None = None
+    region: str | None = None
+    node_model: NodeModel | None = None
+    kubeconfig: str | None = None
+    context: str | None = None
+
+    def snapshot(self) -> Snapshot:
+        if not (self.files or self.kubeconfig):
+            raise InputError(
+                "nothing to plan; give manifests with -f, or a cluster with --kubeconfig"
+            )
+        bundle = read_bundle(read_sources(self.files))
+        live = _live_bundle(self.kubeconfig, self.context) if self.kubeconfig else Bundle()
+        by_nap = not self.kubeconfig or _has_karpenter(live)
+        objects = with_defaults(live.after_applying(bundle))
+        agent_pools = {node.agent_pool for node in objects.nodes} - {""}
+        snapshot = Snapshot(
+            objects,
+            self.catalog_for(objects),
+            self.node_model or (NodeModel.NAP if by_nap else NodeModel.AGENT_POOL),
+            default_max_pods=_default_max_pods(objects),
+            free_pool_slots=MAX_AGENT_POOLS - max(len(agent_pools), 1),
+        )
+        if len(policies := bundle.of("ClusterPolicy", ClusterPolicy)) > 1:
+            raise InputError(
+                "a plan is for one cluster, and the files hold several ClusterPolicies"
+            )
+        for ceilings in (policy.spec.ceilings for policy in policies):
+            snapshot = structs.replace(
+                snapshot,
+                launches_left=ceilings.launches_per_hour,
+                usd_per_hour_left=ceilings.usd_per_hour - _own_spend(snapshot),
+            )
+        return snapshot
+
+    def catalog_for(self, objects: Objects) -> Catalog:
+        catalog = read_catalog(read_source(self.catalog)) if self.catalog else built_in_catalog()
+        of_nodes = _commonest(node.labels.get(labels.REGION, "") for node in objects.nodes)
+        name = region_name(
+            self.region or of_nodes or catalog.region or _region_of_pools(objects) or DEFAULT_REGION
+        )
+        if catalog.region not in ("", name):
+            raise InputError(
+                f"{self.catalog}: this catalogue is of {catalog.region}, and the plan is for {name}"
+            )
+        return structs.replace(catalog, region=name)
+
+
+def _commonest(names: Iterable[str]) -> str:
+    seen = Counter(filter(None, names))
+    return min(seen, key=lambda name: (-seen[name], name), default="")
+
+
+def _region_of_pools(objects: Objects) -> str:
+    requirements = (r for pool in objects.node_pools for r in pool.requirements)
+    zones = (value for r in requirements if r.key in labels.ZONE_KEYS for value in r.values)
+    matches = (re.fullmatch(r"([a-z][a-z0-9]{1,40})-\d", zone) for zone in zones)
+    return _commonest(match[1] for match in matches if match)
+
+
+def region_name(text: str) -> str:
+    name = text.lower().replace(" ", "")
+    if not re.fullmatch("[a-z][a-z0-9]{1,40}", name):
+        raise InputError(f"{text!r} is not an Azure region such as eastus or westeurope")
+    return name
+
+
+def _live_bundle(kubeconfig: str, context: str | None) -> Bundle:
+    from nodesmith.adapters.kube_api import HttpApi  # Slow to import.
+    from nodesmith.adapters.kubernetes import KubernetesCluster
+
+    return KubernetesCluster(HttpApi.from_kubeconfig(kubeconfig, context)).for_what_if()
+
+
+def _has_karpenter(live: Bundle) -> bool:
+    return any(pool.has_conditions for pool in live.of("NodePool", NodePool)) or any(
+        labels.NODE_CLASS in node.metadata.labels for node in live.of("Node", NodeObject)
+    )
+
+
+def _default_max_pods(objects: Objects) -> int:
+    """It follows from the cluster's network, which AKS's nodes show in their labels."""
+    network = {key: value for node in objects.nodes for key, value in node.labels.items()}
+    if labels.AKS + "cluster" not in network or labels.AKS + "azure-cni-overlay" in network:
+        return 250
+    system = (n for n in objects.nodes if n.labels.get(labels.MODE) == "system")
+    return min((node.allocatable.get("pods", 250) for node in system), default=250)
+
+
+def _own_spend(snapshot: Snapshot) -> float:
+    prices = (
+        size.price(node.labels.get(labels.CAPACITY_TYPE, labels.ON_DEMAND))
+        for node in snapshot.objects.nodes
+        if labels.MANAGED in node.labels and (size := snapshot.catalog.size(node.vm_size))
+    )
+    return sum(price or 0 for price in prices)

@@ -1,0 +1,95 @@
+"""The Python API. Each function takes its command's flags, and returns what `-o json` prints.
+
+They raise InputError for bad input, and NodesmithError if a cluster cannot be read. Each imports
+what it needs when it is called, because every import of the package passes through here.
+"""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from nodesmith.errors import InputError
+
+if TYPE_CHECKING:
+    from nodesmith.api.inputs import Inputs
+
+_Path = str | os.PathLike[str]
+_Paths = _Path | Iterable[_Path]
+
+
+def plan(
+    files: _Paths = (),
+    *,
+    catalog: _Path | None = None,
+    region: str | None = None,
+    node_model: str | None = None,
+    kubeconfig: _Path | None = None,
+    context: str | None = None,
+) -> dict[str, Any]:
+    """The nodes that the pending pods need, and what they cost."""
+    from nodesmith.api.planning import plan_with_advice
+
+    inputs = _inputs(files, catalog, region, node_model, kubeconfig, context)
+    return plan_with_advice(inputs.snapshot()).to_json()
+
+
+def explain(
+    pod: str,
+    files: _Paths = (),
+    *,
+    namespace: str | None = None,
+    catalog: _Path | None = None,
+    region: str | None = None,
+    node_model: str | None = None,
+    kubeconfig: _Path | None = None,
+    context: str | None = None,
+) -> dict[str, Any]:
+    """What one pod gets, or what blocks it."""
+    from nodesmith.api.planning import explain_pod
+
+    inputs = _inputs(files, catalog, region, node_model, kubeconfig, context)
+    return explain_pod(inputs.snapshot(), pod, namespace)
+
+
+def lint(
+    files: _Paths,
+    *,
+    catalog: _Path | None = None,
+    region: str | None = None,
+    now: datetime | None = None,
+) -> dict[str, Any]:
+    """Findings about NodePools, workloads and PodDisruptionBudgets."""
+    from nodesmith.api.manifests import lint_files
+
+    return lint_files(_inputs(files, catalog, region), now)
+
+
+def convert(files: _Paths, *, region: str | None = None) -> dict[str, Any]:
+    """Older and AWS objects as current AKS ones, with notes on what did not carry over."""
+    from nodesmith.api.manifests import convert_files
+
+    return convert_files(_inputs(files).files, region)
+
+
+def _inputs(
+    files: _Paths,
+    catalog: _Path | None = None,
+    region: str | None = None,
+    node_model: str | None = None,
+    kubeconfig: _Path | None = None,
+    context: str | None = None,
+) -> "Inputs":
+    from nodesmith.api.inputs import Inputs
+    from nodesmith.model.snapshot import NodeModel
+
+    if node_model not in (None, *NodeModel):
+        raise InputError(f"node_model is {node_model!r}; it must be 'nap' or 'agent-pool'")
+    return Inputs(
+        [os.fspath(path) for path in ([files] if isinstance(files, str | os.PathLike) else files)],
+        os.fspath(catalog) if catalog else None,
+        region,
+        NodeModel(node_model) if node_model else None,
+        os.fspath(kubeconfig) if kubeconfig else None,
+        context,
+    )

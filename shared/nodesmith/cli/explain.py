@@ -1,0 +1,74 @@
+"""`nodesmith explain`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from nodesmith.cli.connection import open_app
+from nodesmith.cli.inputs import CatalogFile, Context, Kubeconfig, Model, OptionalFiles, Region
+from nodesmith.cli.output import Format, Output, print_json, say
+from nodesmith.cli.plan_table import print_reason
+from nodesmith.errors import InputError
+
+
+def explain(
+    pod: Annotated[str, typer.Argument(help="NAME, NAMESPACE/NAME or pod/NAME.")],
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n")] = None,
+    files: OptionalFiles = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(help="Ask a registered cluster's last run, which knows quota and shortages."),
+    ] = None,
+    catalog: CatalogFile = None,
+    region: Region = None,
+    node_model: Model = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Say what a pending pod gets, or for each NodePool what blocks it and how to fix that."""
+    from nodesmith.api.inputs import Inputs
+    from nodesmith.api.planning import explain_pod
+
+    inputs = Inputs(files or (), catalog, region, node_model, kubeconfig, context)
+    if inputs == Inputs():
+        answer = _from_last_run(cluster, pod, namespace)
+    elif cluster:
+        raise InputError("--cluster shows what the loop decided, so it takes no other input")
+    else:
+        answer = explain_pod(inputs.snapshot(), pod, namespace)
+    if output is Format.JSON:
+        print_json(answer)
+    else:
+        say(f"{answer['pod']}{' gets no node' * (answer['outcome'] == 'unschedulable')}:")
+        print_reason(answer["reason"])
+
+
+def _from_last_run(name: str | None, pod: str, namespace: str | None) -> dict[str, Any]:
+    from nodesmith.api.planning import explain_planned, find_pod, planned_pods
+    from nodesmith.control.report import last_run
+
+    try:
+        app, registry = open_app()
+    except InputError as error:
+        raise InputError(f"give -f or --kubeconfig; for a registered cluster, {error}") from None
+    clusters = [registry.find(name)] if name else registry.clusters()
+    if len(clusters) != 1:
+        raise InputError(
+            f"{len(clusters)} clusters are registered; give --cluster, -f or --kubeconfig"
+        )
+    if (run := last_run(app.ports.store, clusters[0]).load()) is None:
+        raise InputError(f"the loop has not run on {clusters[0].name}; try `nodesmith reconcile`")
+    when = f"{run.at:%Y-%m-%d %H:%M:%S} UTC"
+    among = f" among those pending at the last run ({run.outcome}, {when})"
+    key = find_pod(planned_pods(run.plan) if run.plan else [], pod, namespace, among)
+    answer = explain_planned(run.plan or {}, key)
+    answer["at"] = run.at
+    if answer["outcome"] != "new-node":
+        return answer
+    if run.launch_blocker:
+        blocked = {"code": run.launch_blocker.code, "reason": run.launch_blocker.message}
+        return {"pod": key, "outcome": "unschedulable", **blocked, "at": run.at}
+    if run.mode == "observe":
+        answer["reason"] += " The cluster is in observe mode, so that node is not launched."
+    return answer

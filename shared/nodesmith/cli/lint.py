@@ -1,0 +1,37 @@
+"""`nodesmith lint`."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from nodesmith.cli.inputs import CatalogFile, Files, Region
+from nodesmith.cli.output import Format, Output, counted, print_json, say
+
+
+def lint(
+    files: Files,
+    catalog: CatalogFile = None,
+    region: Region = None,
+    now: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%dT%H:%M:%S%z"], help="Where budgets' next windows start from."
+        ),
+    ] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Check NodePools, workloads and PodDisruptionBudgets. Exits with 1 on an error."""
+    from nodesmith.api.inputs import Inputs
+    from nodesmith.api.manifests import lint_files
+
+    answer = lint_files(Inputs(files, catalog, region), now)
+    severities = Counter(finding["severity"] for finding in answer["findings"])
+    if output is Format.JSON:
+        print_json(answer)
+    else:
+        for finding in answer["findings"]:
+            say("{file}:{line}: {severity}: {message} [{code}]".format(**finding))
+        say(", ".join(counted(severities[name], name) for name in ("error", "warning")) + ".")
+    raise typer.Exit(bool(severities["error"]))

@@ -1,0 +1,1 @@
+"""Rewrites older and AWS forms of Karpenter's objects for AKS. No I/O."""

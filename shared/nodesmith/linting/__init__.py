@@ -1,0 +1,1 @@
+"""Finds what will not work as its author meant. No I/O."""

@@ -1,0 +1,76 @@
+"""PodDisruptionBudgets that allow no eviction, and so pin their pods' nodes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from msgspec import Meta
+
+from nodesmith.manifests.affinity import LabelSelector
+from nodesmith.manifests.schema import Metadata, Schema
+from nodesmith.model.finding import Finding, Subject
+from nodesmith.model.pods import Pod
+from nodesmith.model.topology import PodSelector
+from nodesmith.scheduling.selectors import SelectorIndex
+
+_Amount = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?\Z")] | None
+
+
+class PdbSpec(Schema, frozen=True):
+    selector: LabelSelector | None = None
+    min_available: _Amount = None
+    max_unavailable: _Amount = None
+    unhealthy_pod_eviction_policy: str = ""
+
+
+class Pdb(Schema, frozen=True):
+    metadata: Metadata
+    spec: PdbSpec
+
+    @property
+    def subject(self) -> Subject:
+        return Subject("PodDisruptionBudget", self.metadata.name, self.metadata.namespace)
+
+    @property
+    def pods(self) -> PodSelector:
+        selector = self.spec.selector
+        return PodSelector(selector.term() if selector else None, (self.metadata.namespace,))
+
+
+def pdb_findings(pdbs: Sequence[Pdb], pods: Sequence[Pod]) -> Iterator[Finding]:
+    index = SelectorIndex((pdb.pods for pdb in pdbs), {})
+    covered: dict[PodSelector, list[Pod]] = {}
+    for pod in (pod for pod in pods if not (pod.finished or pod.terminating)):
+        for selector in index.selecting(pod):
+            covered.setdefault(selector, []).append(pod)
+    first_over: dict[str, Pdb] = {}
+    for pdb in pdbs:
+        own = covered.get(pdb.pods, [])
+        if blocking := _blocking_field(pdb.spec, len(own)):
+            field, why = blocking
+            message = f"it allows no eviction, so its pods' nodes can never be drained: {why}"
+            yield Finding("warning", "pdb-blocks-eviction", message, ("spec", field), pdb.subject)
+        if shared := [pod for pod in own if first_over.setdefault(pod.key, pdb) is not pdb]:
+            message = (
+                f"it and {first_over[shared[0].key].metadata.name} both select {shared[0].key}, "
+                "and Kubernetes evicts no pod that has two; narrow one selector"
+            )
+            yield Finding("warning", "pdb-overlap", message, ("spec", "selector"), pdb.subject)
+
+
+def _blocking_field(spec: PdbSpec, pods: int) -> tuple[str, str] | None:
+    """`pods` is 0 when the input does not have the workload."""
+    if spec.selector is None:
+        return None
+    if spec.max_unavailable is not None and not _of(spec.max_unavailable, 100):
+        return "maxUnavailable", f"maxUnavailable is {spec.max_unavailable}"
+    if spec.min_available == "100%":
+        return "minAvailable", "minAvailable is 100%"
+    if spec.min_available is not None and pods and _of(spec.min_available, pods) >= pods:
+        return "minAvailable", f"minAvailable is {spec.min_available}, of {pods} pod(s)"
+    return None
+
+
+def _of(amount: int | str, pods: int) -> int:
+    """Kubernetes rounds a percentage up."""
+    text = str(amount)
+    return -(-int(text[:-1]) * pods // 100) if text.endswith("%") else int(text)
