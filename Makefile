@@ -1,11 +1,13 @@
 PYTHON ?= python3
+FIRST ?= 0
+CASES ?= 2000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test check format install
+.PHONY: demo sandbox test oracle check format install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -15,6 +17,9 @@ sandbox: install
 
 test: check
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+oracle: .venv/dev
+	$(BIN)/python -m tests.oracle.run $(FIRST) $(CASES)
 
 check: .venv/dev
 	$(BIN)/ruff check .
