@@ -51,6 +51,13 @@ def test_a_faulty_cell_is_named(old, new, says):
         read(CATALOG.replace(old, new, 1))
 
 
+@pytest.mark.parametrize("cells", ["1.024;1,648\n$;8;0,5", "1,024;1.648\n$;8;0.5"])
+def test_the_files_other_numbers_tell_a_decimal_mark_from_a_grouping_one(cells):
+    text = "name;vcpus;memory_gib;usd_per_hour\nStandard_M64s;64;" + cells
+    size = read(text.replace("$", "Standard_D2s_v5;2")).sizes[0]
+    assert (size.memory_gib, size.usd_per_hour) == (1024, 1.648)
+
+
 def test_text_from_azure_cannot_become_a_formula():
     size = VmSize("Standard_D2s_v5", "=1+1", 2, 8, 0.1)
     assert ",'=1+1," in write_catalog(Catalog("eastus", (size,)))

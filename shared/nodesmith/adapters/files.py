@@ -13,7 +13,7 @@ from nodesmith.manifests.catalog_csv import read_catalog
 from nodesmith.manifests.documents import Source, decode_text
 from nodesmith.model.catalog import Catalog
 
-MAX_FILE_BYTES = 2**31
+MAX_FILE_BYTES = 2**32
 _MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 
 # Spot prices move from hour to hour, and have no list price to ship.
@@ -48,12 +48,14 @@ def read_source(path: str) -> Source:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
             size = 0 if path == "-" else Path(path).stat().st_size
             while max(size, len(data)) <= MAX_FILE_BYTES and (chunk := file.read(2**24)):
+                if not data and bytes(4) in chunk:
+                    raise InputError(f"{name}: binary data, and not UTF-8 or UTF-16 text")
                 data += chunk
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None
     if max(size, len(data)) > MAX_FILE_BYTES:
         raise InputError(f"{name}: larger than {MAX_FILE_BYTES // 2**30} GiB; split it")
-    return decode_text(name, bytes(data))
+    return decode_text(name, data)
 
 
 def built_in_catalog() -> Catalog:

@@ -1,5 +1,6 @@
 """The `nodesmith` command. Each subcommand imports what it needs when it runs."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -47,6 +48,8 @@ def main(
 
 
 def run(arguments: list[str] | None = None) -> None:
+    # At the default rate, looking for cycles takes half the time of reading a large dump.
+    gc.set_threshold(200_000, 50, 1000)
     try:
         app(arguments, prog_name="nodesmith")
     except NodesmithError as error:

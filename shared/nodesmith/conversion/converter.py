@@ -13,7 +13,7 @@ from nodesmith.manifests.documents import Document
 from nodesmith.manifests.nodeclasses import mended_node_class, read_node_class
 from nodesmith.manifests.nodepool_forms import CLAIM, DEFAULT_CLASS, mapping_at, mappings_in
 from nodesmith.manifests.nodepools import mended_node_pool, read_node_pool
-from nodesmith.manifests.schema import Expression, Named
+from nodesmith.manifests.schema import Named, Schema
 from nodesmith.model.finding import Finding
 
 _AWS_CLASSES = (
@@ -22,6 +22,14 @@ _AWS_CLASSES = (
     ("eks.amazonaws.com", "NodeClass"),
 )
 _OLD_POD_ANNOTATION = "karpenter.sh/do-not-evict"
+
+
+class _Requirement(Schema, frozen=True):
+    """As much as is needed to translate it. The NodePool is checked in full afterwards."""
+
+    key: str
+    operator: str
+    values: list[Any] = []
 
 
 class Converter:
@@ -91,7 +99,7 @@ class Converter:
     def _leave_aws(self, body: Body, claim: Body, remark: Remark) -> None:
         requirements = []
         for _, requirement in mappings_in(claim, "requirements"):
-            msgspec.convert(requirement | {"values": ["0"]}, Expression)
+            msgspec.convert(requirement, _Requirement)
             replacements, why = on_aks(requirement, self._region)
             requirements += replacements
             if why:

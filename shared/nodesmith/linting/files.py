@@ -10,9 +10,9 @@ from nodesmith.linting.advice import about, advice, spec_of
 from nodesmith.linting.nodepools import pool_findings
 from nodesmith.linting.pdbs import Pdb, PdbSpec, pdb_findings
 from nodesmith.linting.requests import request_findings
-from nodesmith.manifests.bundle import Bundle
+from nodesmith.manifests.bundle import Bundle, emptiness_of
 from nodesmith.manifests.defaults import with_defaults
-from nodesmith.manifests.documents import Document
+from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.fields import corrected, unknown_fields
 from nodesmith.manifests.nodepool_forms import CLAIM, mapping_at
 from nodesmith.manifests.pods import PodObject
@@ -23,18 +23,21 @@ from nodesmith.model.snapshot import Objects, Snapshot
 
 
 class Linter:
-    def __init__(self, documents: Iterable[Document]) -> None:
+    def __init__(self, sources: Iterable[Source]) -> None:
         self._bundle = Bundle()
         self._documents: dict[Subject, Document] = {}
         self._pdbs: dict[Subject, Pdb] = {}
         self._cron_pods: dict[Subject, PodObject] = {}
         self._found: list[tuple[Document, Finding]] = []
-        for document in documents:
-            self._documents[_identity(document.subject)] = document
-            try:
-                self._found += ((document, finding) for finding in self._read(document))
-            except ValueError as error:
-                self._found.append((document, document.fault(error)))
+        for source in sources:
+            if not (documents := list(read_documents(source))):
+                self._found.append((Document({}, source, 0), emptiness_of(source)))
+            for document in documents:
+                self._documents[_identity(document.subject)] = document
+                try:
+                    self._found += ((document, finding) for finding in self._read(document))
+                except ValueError as error:
+                    self._found.append((document, document.fault(error)))
 
     def findings(
         self, catalog_for: Callable[[Objects], Catalog], whole_catalog: bool, now: datetime

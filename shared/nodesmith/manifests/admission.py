@@ -27,7 +27,7 @@ class Limit(Schema, frozen=True):
 
 
 class LimitRangeSpec(Schema, frozen=True):
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[Limit, ...] | None = None
 
 
 class LimitRange(Schema, frozen=True):
@@ -36,7 +36,7 @@ class LimitRange(Schema, frozen=True):
 
     def default_requests(self) -> Quantities:
         requests: Quantities = {}
-        for limit in self.spec.limits:
+        for limit in self.spec.limits or ():
             if limit.type == "Container":
                 requests |= limit.min | limit.max | limit.default | limit.default_request
         return requests

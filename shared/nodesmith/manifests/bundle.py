@@ -51,6 +51,8 @@ _GROUPS = (
 _NOT_APPLIED = {
     "CronJob": "its pods are not planned; add a Job to plan one run",
     "HorizontalPodAutoscaler": "the plan uses the workload's own replica count",
+    "Rollout": "its pods are not planned; add a Deployment with the same template",
+    "Kustomization": "it is not applied; give the output of `kubectl kustomize`",
     "NodeOverlay": "its prices and capacity are not applied",
     "CapacityBuffer": "no headroom is planned",
 }
@@ -142,10 +144,18 @@ class Bundle:
         self.findings += (structs.replace(f, subject=document.subject) for f in findings)
 
 
+def emptiness_of(source: Source) -> Finding:
+    """A failed export or render leaves such a file."""
+    return Finding("warning", "empty-input", "it has no objects", (), Subject("Input", source.name))
+
+
 def read_bundle(sources: Iterable[Source]) -> Bundle:
     bundle = Bundle()
     for source in sources:
+        document = None
         for document in read_documents(source):
             with document.blamed():
                 bundle.add(document)
+        if document is None:
+            bundle.findings.append(emptiness_of(source))
     return bundle

@@ -14,11 +14,38 @@ from nodesmith.model.catalog import REGION_QUOTA, SPOT_QUOTA, Catalog, VmSize, p
 _REQUIRED = ("name", "vcpus", "memory_gib", "usd_per_hour")
 _QUOTA_COLUMNS = ("family_vcpus_free", "region_vcpus_free", "spot_vcpus_free")
 
+_NUMBERS = (
+    "vcpus",
+    "memory_gib",
+    "usd_per_hour",
+    "spot_usd_per_hour",
+    "ephemeral_os_gb",
+    *_QUOTA_COLUMNS,
+)
+
+
+def _with_decimal_points(rows: list[tuple[int, dict[str, str]]], name: str) -> None:
+    """`1,024` alone could be either, so the file's other numbers decide what a comma is."""
+    cells = [(line, row, c) for line, row in rows for c in _NUMBERS if row.get(c)]
+    texts = [row[column] for _, row, column in cells]
+    commas = any(re.fullmatch(r"\$?(0,\d+|[\d.]+,(\d{1,2}|\d{4,}))", text) for text in texts)
+    points = any(re.fullmatch(r"\$?(0\.\d+|[\d,]+\.(\d{1,2}|\d{4,}))", text) for text in texts)
+    decimal, grouping = (",", ".") if commas and not points else (".", ",")
+    for line, row, column in cells:
+        text = row[column]
+        # No hourly price has thousands, so there a grouping mark is a slip.
+        grouped = re.fullmatch(rf"[1-9]\d{{0,2}}([{grouping}]\d{{3}})+([{decimal}]\d+)?", text)
+        if grouped and commas != points and "usd" not in column:
+            text = text.replace(grouping, "")
+        if grouping in text:
+            raise InputError(
+                f"{name}:{line}: {column}: {text!r} is not clear about which mark is the decimal "
+                "one; write all numbers like 1024 and 0.192"
+            )
+        row[column] = text.replace(decimal, ".")
+
 
 def _number(text: str) -> float:
-    # With exactly three digits after it, a comma could also be grouping thousands.
-    if re.fullmatch(r"0,\d+|\d+,(\d{1,2}|\d{4,})", text):
-        text = text.replace(",", ".")
     try:
         number = float(text.removeprefix("$"))
     except ValueError:
@@ -91,6 +118,7 @@ def read_catalog(source: Source) -> Catalog:
     quota: dict[str, int] = {}
     regions = set()
     rows, unknown_columns = _rows(source)
+    _with_decimal_points(rows, source.name)
     for line, row in rows:
         values = _read_row(row, f"{source.name}:{line}")
         values.setdefault("family", parse_size_name(values["name"]).series)

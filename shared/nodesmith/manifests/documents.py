@@ -1,7 +1,6 @@
 """YAML or JSON text into documents that know where they came from."""
 
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,20 +11,8 @@ from typing import Any
 import yaml
 
 from nodesmith.errors import InputError
+from nodesmith.manifests.parsing import json_values, parse
 from nodesmith.model.finding import Finding, Path, Subject
-
-MAX_DEPTH = 100
-MAX_ALIASED_VALUES = 5_000_000
-
-_NOT_SPACE = re.compile(r"\S")
-
-
-class _Loader(yaml.CSafeLoader):
-    """Keeps dates and `=` as the strings that Kubernetes takes them for."""
-
-
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 @dataclass(frozen=True)
@@ -55,11 +42,14 @@ class Source:
     def _trees(self) -> list[tuple[int, Any]]:
         """Parsing again when a line is wanted is cheaper than keeping one for every value."""
         with suppress(yaml.YAMLError):
-            return [(0, tree) for tree in yaml.compose_all(self.text, _Loader)]
+            return [(0, tree) for tree in yaml.compose_all(self.text, yaml.CSafeLoader)]
         with suppress(yaml.YAMLError, ValueError):
             return [
-                (self.text.count("\n", 0, start), yaml.compose(self.text[start:end], _Loader))
-                for _, start, end in _json_values(self.text)
+                (
+                    self.text.count("\n", 0, start),
+                    yaml.compose(self.text[start:end], yaml.CSafeLoader),
+                )
+                for _, start, end in json_values(self.text)
             ]
         return []
 
@@ -109,7 +99,7 @@ class Document:
             raise InputError(f"{self.source.name}:{self.line(fault.path)}: {fault}") from None
 
 
-def decode_text(name: str, data: bytes) -> Source:
+def decode_text(name: str, data: bytes | bytearray) -> Source:
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return Source(name, data.decode("utf-16" if utf16 else "utf-8-sig"))
@@ -119,72 +109,13 @@ def decode_text(name: str, data: bytes) -> Source:
 
 
 def read_documents(source: Source) -> Iterator[Document]:
-    for index, value in enumerate(_parse(source)):
-        yield from _objects(_without_nulls(value, source), source, index, ())
-
-
-def _parse(source: Source) -> list[Any]:
-    if source.text.lstrip().startswith(("{", "[")):
-        # Much faster on a large dump. YAML reads whatever this cannot, and locates errors.
-        with suppress(ValueError, RecursionError):
-            return [value for value, _, _ in _json_values(source.text)]
-    try:
-        _check_limits(source)
-        return list(yaml.load_all(source.text, _Loader))
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        place = f"{source.name}:{mark.line + 1}:{mark.column + 1}" if mark else source.name
-        hint = "render the chart first" if "{{" in source.text else "check the indentation"
-        raise InputError(f"{place}: not valid YAML or JSON: {error.problem}; {hint}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{source.name}: not valid YAML: {str(error).splitlines()[0]}") from None
-
-
-def _json_values(text: str) -> Iterator[tuple[Any, int, int]]:
-    """jq prints one value after another, and kubectl takes that."""
-    decoder, position = json.JSONDecoder(), 0
-    while start := _NOT_SPACE.search(text, position):
-        value, position = decoder.raw_decode(text, start.start())
-        yield value, start.start(), position
-
-
-def _check_limits(source: Source) -> None:
-    """Walk the events first: libyaml recurses in C, and an alias can stand for any amount."""
-    open_collections: list[tuple[str | None, int]] = []
-    anchor_sizes: dict[str | None, int] = {}
-    values = aliased = 0
-    for event in yaml.parse(source.text, _Loader):
-        values += 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, values))
-            anchor_sizes[event.anchor] = MAX_ALIASED_VALUES + 1  # Endless, if it holds itself.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_collections.pop()
-            anchor_sizes[anchor] = values - start
-        elif isinstance(event, yaml.AliasEvent):
-            values += anchor_sizes.get(event.anchor, 1)
-            aliased += anchor_sizes.get(event.anchor, 1)
-        if len(open_collections) > MAX_DEPTH or aliased > MAX_ALIASED_VALUES:
-            line = event.start_mark.line + 1 if event.start_mark else 1
-            raise InputError(
-                f"{source.name}:{line}: nested deeper than {MAX_DEPTH} "
-                f"levels, or its aliases stand for more than {MAX_ALIASED_VALUES:,} values"
-            )
-
-
-def _without_nulls(value: Any, source: Source, depth: int = 0) -> Any:
-    """Kubernetes reads a null field as an absent one, and templates leave many."""
-    if depth > MAX_DEPTH:
-        raise InputError(f"{source.name}: nested deeper than {MAX_DEPTH} levels")
-    if isinstance(value, dict):
-        return {k: _without_nulls(v, source, depth + 1) for k, v in value.items() if v is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item, source, depth + 1) for item in value if item is not None]
-    return value
+    for index, value in enumerate(parse(source.name, source.text)):
+        yield from _objects(value, source, index, ())
 
 
 def _objects(value: Any, source: Source, index: int, path: Path) -> Iterator[Document]:
-    if value is None or value == {}:
+    # Helm prints those two lines above a chart that it has pulled from a registry.
+    if value is None or (isinstance(value, dict) and value.keys() <= {"Pulled", "Digest"}):
         return
     if isinstance(value, list):
         for position, item in enumerate(value):

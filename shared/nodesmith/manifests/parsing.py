@@ -1,0 +1,195 @@
+"""YAML or JSON text into plain values, within limits and without nulls.
+
+Kubernetes reads a null field as an absent one, and templates leave many.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import yaml
+
+from nodesmith.errors import InputError
+
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 5_000_000
+
+_NOT_SPACE = re.compile(r"\S")
+_TAG = "tag:yaml.org,2002:"
+_NO_KEY, _MERGE = object(), object()
+_CAUSES = {
+    "^```": "remove the Markdown fence",
+    "\xa0": "replace the no-break space with a plain one",
+    r"^\s*//": "`//` does not start a comment",
+    r"^ *\t": "check the indentation, which takes spaces and no tabs",
+}
+_TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
+
+
+def parse(name: str, text: str) -> list[Any]:
+    """One value for each document."""
+    if re.match(r"\s*[{\[]", text):
+        # Much faster on a large dump. YAML reads whatever this cannot, and locates errors.
+        with suppress(ValueError, RecursionError):
+            values = [value for value, _, _ in json_values(text)]
+            if _is_too_deep(values):
+                raise InputError(f"{name}: {_TOO_DEEP}")
+            return values
+    try:
+        values = _YamlBuilder().documents(text)
+        # Aliases can nest values deeper than the text does.
+        if "*" in text and _is_too_deep(values):
+            raise InputError(f"{name}: {_TOO_DEEP}")
+        return values
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f"{name}:{mark.line + 1}:{mark.column + 1}" if mark else name
+        if isinstance(error, _Refused):
+            raise InputError(f"{place}: {error.problem}") from None
+        hint = _likely_cause(text, mark.line if mark else 0)
+        raise InputError(f"{place}: not valid YAML or JSON: {error.problem}; {hint}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _likely_cause(text: str, line: int) -> str:
+    """The parser often notices a line after the fault."""
+    nearby = "\n".join(text.split("\n", line + 1)[max(line - 1, 0) : line + 1])
+    causes = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, nearby, re.M))
+    return next(causes, "render the chart first" if "{{" in text else "check the indentation")
+
+
+def json_values(text: str) -> Iterator[tuple[Any, int, int]]:
+    """With where each starts and ends. jq prints one after another, and kubectl takes that."""
+    decoder, position = json.JSONDecoder(object_hook=_without_nulls, parse_float=_number), 0
+    while start := _NOT_SPACE.search(text, position):
+        value, position = decoder.raw_decode(text, start.start())
+        yield value, start.start(), position
+
+
+def _number(written: str | float) -> int | float:
+    """kubectl sends 3.0 as 3."""
+    number = float(written)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in fields.items() if v is not None} if None in fields.values() else fields
+
+
+def _is_too_deep(level: list[Any]) -> bool:
+    level = [level]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    return bool(level)
+
+
+class _Refused(yaml.MarkedYAMLError):
+    """The text is YAML, but not what a manifest may be."""
+
+
+@dataclass(slots=True)
+class _Open:
+    """A collection whose end is yet to come."""
+
+    value: Any
+    anchor: str | None
+    values_before: int
+    key: Any = _NO_KEY
+
+
+class _YamlBuilder:
+    """Builds values straight from libyaml's events.
+
+    PyYAML's own loader takes five times the time and memory on a cluster's dump, recurses in C
+    without a limit, and does not count what an alias stands for.
+    """
+
+    def __init__(self) -> None:
+        self._open = [_Open([], None, 0)]
+        self._anchors: dict[str | None, tuple[Any, int]] = {}
+        self._values = self._aliased = 0
+
+    def documents(self, text: str) -> list[Any]:
+        parser: Any = yaml.CSafeLoader(text)
+        while event := parser.get_event():
+            kind: object = event.__class__
+            self._values += 1
+            if kind is yaml.ScalarEvent:
+                plain = event.implicit[0] or event.tag not in (None, "!", _TAG + "str")
+                self._add(_scalar(event.value) if plain else event.value, event.anchor, 1, event)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                value: Any = {} if kind is yaml.MappingStartEvent else []
+                self._open.append(_Open(value, event.anchor, self._values))
+                if len(self._open) > MAX_DEPTH + 1:
+                    raise _Refused(problem=_TOO_DEEP, problem_mark=event.start_mark)
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                done = self._open.pop()
+                self._add(done.value, done.anchor, self._values - done.values_before, event)
+            elif kind is yaml.AliasEvent:
+                self._add(self._aliased_value(event), None, 0, event)
+        documents: list[Any] = self._open[0].value
+        return documents
+
+    def _aliased_value(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            problem = f"*{event.anchor} is used before it is defined; aliases only look back"
+            raise _Refused(problem=problem, problem_mark=event.start_mark)
+        value, size = self._anchors[event.anchor]
+        self._values += size
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            problem = f"its aliases stand for more than {MAX_ALIASED_VALUES:,} values"
+            raise _Refused(problem=problem, problem_mark=event.start_mark)
+        return value
+
+    def _add(self, value: Any, anchor: str | None, size: int, event: Any) -> None:
+        if anchor:
+            self._anchors[anchor] = value, size
+        parent = self._open[-1]
+        if type(parent.value) is list:
+            if value is not None or len(self._open) == 1:
+                parent.value.append(value)
+        elif parent.key is _NO_KEY:
+            if type(value) is dict or type(value) is list:
+                problem = "a key is not plain text; if this is a template, render the chart first"
+                raise _Refused(problem=problem, problem_mark=event.start_mark)
+            # As kubectl does on the way to JSON.
+            parent.key = _MERGE if value == "<<" else getattr(event, "value", value)
+        else:
+            key, parent.key = parent.key, _NO_KEY
+            if key is _MERGE:
+                _merge(parent.value, value, event)
+            elif value is None:
+                parent.value.pop(key, None)
+            else:
+                parent.value[key] = value
+
+
+def _merge(target: dict[str, Any], sources: Any, event: Any) -> None:
+    for source in sources if type(sources) is list else [sources]:
+        if type(source) is not dict:
+            raise _Refused(problem="`<<` takes mappings", problem_mark=event.start_mark)
+        target.update({key: value for key, value in source.items() if key not in target})
+
+
+_resolver, _constructor = yaml.resolver.Resolver(), yaml.constructor.SafeConstructor()
+
+
+@lru_cache(maxsize=65536)
+def _scalar(text: str) -> Any:
+    """Dates and `12:30` stay the strings that Kubernetes takes them for."""
+    tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    if tag.removeprefix(_TAG) not in ("null", "bool", "int", "float") or ":" in text:
+        return text
+    value = _constructor.yaml_constructors[tag](_constructor, yaml.ScalarNode(tag, text))
+    return _number(value) if isinstance(value, float) else value
