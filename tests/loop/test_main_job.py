@@ -149,7 +149,7 @@ def test_a_faulty_node_pool_does_not_stop_the_others(sim):
     sim.kubectl.apply(node_pool("broken", limits={"cpu": "lots"}, weight=50))
     make_pending(sim)
     run_pods(sim, 3)
-    assert any("NodePool broken is not used" in text for text in said(sim, "warning"))
+    assert any("NodePool broken: it is not used" in text for text in said(sim, "warning"))
 
 
 def test_settings_that_are_not_acted_on_are_named(sim):

@@ -6,7 +6,7 @@ from tests.support.command import answer
 from tests.support.objects import ZONE, apart, manifest, near, node_pool, require, spread, term
 from tests.support.worlds import events, make_pending, run_pods, said, wait
 
-SPREAD = {"topologySpreadConstraints": [spread("web", nodeTaintsPolicy="Honor")]}
+SPREAD = {"topologySpreadConstraints": [spread("web")]}
 
 
 def zones_of_pods(world):
@@ -33,11 +33,11 @@ def test_nodes_in_flight_for_a_spread_are_not_bought_again(sim):
 
 
 def test_a_sold_out_zone_without_a_node_does_not_hold_a_spread_back(real):
-    real.cloud.faults.sold_out.add(("*", "3"))
+    real.cloud.faults.sold_out.add(("*", "1"))
     real.kubectl.apply(node_pool("default", require("karpenter.azure.com/sku-series", "Dals_v6")))
     make_pending(real, "web", 6, cpu="500m", **SPREAD)
     run_pods(real, 6)
-    assert set(zones_of_pods(real)) <= {"eastus-1", "eastus-2"}
+    assert set(zones_of_pods(real)) == {"eastus-2", "eastus-3"}
 
 
 def test_a_pod_tied_to_a_sold_out_zone_is_told_the_same_by_its_event_and_by_explain(real):

@@ -11,6 +11,7 @@ from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import Resources
 
+MAX_NODES = 5000
 MAX_AGENT_POOLS = 100
 MAX_NODES_PER_POOL = 1000
 

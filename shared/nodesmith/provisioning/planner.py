@@ -17,6 +17,7 @@ from nodesmith.provisioning.warnings import (
     input_warnings,
     missed_spot,
     price_of_preferences,
+    too_many_nodes,
 )
 from nodesmith.scheduling.census import Host
 from nodesmith.scheduling.refusal import Refusal, Rule
@@ -67,6 +68,7 @@ def make_plan(snapshot: Snapshot) -> Plan:
             *input_warnings(snapshot, wanting),
             *missed_spot(fleet),
             *guessed_disks(nodes),
+            *too_many_nodes(fleet),
             *remarks,
         ),
         order=tuple(order),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from nodesmith.model.labels import AGENT_POOL
 from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import DISKS
-from nodesmith.model.snapshot import NodeModel, Objects, Snapshot
+from nodesmith.model.snapshot import MAX_NODES, NodeModel, Objects, Snapshot
 from nodesmith.model.taints import SPOT_TAINT
 from nodesmith.provisioning.fleet import Fleet
 from nodesmith.provisioning.plan import NewNode
@@ -75,6 +75,11 @@ def price_of_preferences(wishful: Fleet, plain: Fleet) -> Iterator[str]:
             f"Preferences and other soft rules add ${extra:.3f} an hour: with them the plan "
             f"launches {len(wishful.new_hosts)} node(s), and without them {len(plain.new_hosts)}."
         )
+
+
+def too_many_nodes(fleet: Fleet) -> Iterator[str]:
+    if fleet.new_hosts and len(fleet.hosts) > MAX_NODES:
+        yield f"That makes {len(fleet.hosts):,} nodes, and an AKS cluster can have {MAX_NODES:,}."
 
 
 def guessed_disks(nodes: Sequence[NewNode]) -> Iterator[str]:

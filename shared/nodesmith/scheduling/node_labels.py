@@ -42,7 +42,7 @@ def size_labels(size: VmSize) -> dict[str, str]:
         "cpu": size.vcpus,
         "memory": memory_mib,
         "gpu-count": size.gpus,
-        "gpu-name": size.gpu_name,
+        "gpu-name": size.gpu_name or (name.accelerator if size.gpus else ""),
         "gpu-manufacturer": size.gpu_maker,
         "storage-premium-capable": _flag(size.premium_io, premium),
         "networking-accelerated": _flag(size.accelerated_networking, accelerated),
@@ -85,6 +85,8 @@ def cluster_labels(nodes: Iterable[Node], model: NodeModel) -> dict[str, str]:
     result = {labels.HOSTNAME: UNKNOWN, labels.NODE_NAME: UNKNOWN, labels.AKS + "cluster": UNKNOWN}
     if model is NodeModel.AGENT_POOL:
         result |= {labels.AGENT_POOL: UNKNOWN, "agentpool": UNKNOWN}
+    else:
+        result |= {labels.REGISTERED: "true", labels.INITIALIZED: "true"}
     keys = [labels.AKS + name for name in _CLUSTER_WIDE]
     for node in nodes:
         result |= {key: node.labels[key] for key in keys if key in node.labels}

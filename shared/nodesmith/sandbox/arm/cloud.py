@@ -58,7 +58,14 @@ class Cloud:
         cluster = Cluster(ClusterId(SUBSCRIPTION, "sandbox", name), REGION)
         self.clusters[cluster.id] = cluster
         taints = ["CriticalAddonsOnly=true:NoSchedule"]
-        self.add_pool(cluster, "system", vmSize="Standard_D4s_v5", mode="System", nodeTaints=taints)
+        self.add_pool(
+            cluster,
+            "system",
+            vmSize="Standard_D4s_v5",
+            mode="System",
+            nodeTaints=taints,
+            availabilityZones=["3"],
+        )
         return cluster
 
     def add_pool(self, cluster: Cluster, name: str, **sent: Any) -> Pool:
