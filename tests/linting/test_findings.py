@@ -76,6 +76,10 @@ def test_no_size_is_an_error_unless_a_size_outside_the_table_might_match(require
     assert (severities(), severities(catalog=CATALOG)) == ([severity], ["error"])
 
 
+def test_an_object_that_a_later_one_hides_is_not_passed_over_in_silence():
+    assert codes(sound(limits={}), sound()) == ["replaced"]
+
+
 def test_a_key_that_the_crd_refuses_is_named_with_the_likely_one():
     found = findings(sound("p", require(SKU + "familly", "D"), labels={"accelerator": "gpu"}))
     refused = [f["message"] for f in found if f["code"] == "reserved-key"]

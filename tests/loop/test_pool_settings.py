@@ -20,7 +20,7 @@ SETTINGS = {
     "vnetSubnetID": SUBNET,
     "artifactStreaming": {"enabled": True},
     "security": {"encryptionAtHost": True, "trustedLaunch": {"vtpm": True}},
-    "tags": {"team": "a"},
+    "tags": {"team": "a", "example.com/owner": "b"},
     "kubelet": {
         "cpuManagerPolicy": "static",
         "cpuCFSQuota": False,

@@ -10,7 +10,7 @@ from nodesmith.linting.advice import about, advice, spec_of
 from nodesmith.linting.nodepools import pool_findings
 from nodesmith.linting.pdbs import Pdb, PdbSpec, pdb_findings
 from nodesmith.linting.requests import request_findings
-from nodesmith.manifests.bundle import Bundle, emptiness_of
+from nodesmith.manifests.bundle import WORKLOADS, Bundle, emptiness_of
 from nodesmith.manifests.defaults import with_defaults
 from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.fields import corrected, unknown_fields
@@ -20,6 +20,8 @@ from nodesmith.manifests.workloads import Workload
 from nodesmith.model.catalog import Catalog
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.snapshot import Objects, Snapshot
+
+_CHECKED = (*WORKLOADS, "DaemonSet", "Pod", "CronJob", "NodePool", "PodDisruptionBudget")
 
 
 class Linter:
@@ -33,7 +35,7 @@ class Linter:
             if not (documents := list(read_documents(source))):
                 self._found.append((Document({}, source, 0), emptiness_of(source)))
             for document in documents:
-                self._documents[_identity(document.subject)] = document
+                self._keep(document)
                 try:
                     self._found += ((document, finding) for finding in self._read(document))
                 except ValueError as error:
@@ -64,6 +66,14 @@ class Linter:
             if document
         ]
         return sorted(rows, key=lambda row: (row["file"], row["line"], row["code"]))
+
+    def _keep(self, document: Document) -> None:
+        subject = _identity(document.subject)
+        earlier, self._documents[subject] = self._documents.get(subject), document
+        if earlier and subject.kind in _CHECKED and earlier.body != document.body:
+            place = f"{document.source.name}:{document.line()}"
+            message = f"{place} replaces it, so it is checked only in part; lint them apart"
+            self._found.append((earlier, Finding("warning", "replaced", message, (), subject)))
 
     def _read(self, document: Document) -> Iterator[Finding]:
         subject, body, bundle = document.subject, document.body, self._bundle

@@ -185,7 +185,8 @@ def read_node_class(written: dict[str, Any]) -> tuple[NodeClass, list[Finding]]:
         kubelet_config=spec.kubelet.for_agent_pool(),
         linux_os_config=spec.linux_os.for_agent_pool(),
         local_dns_profile=spec.local_dns.for_agent_pool(),
-        tags=spec.tags,
+        # The CRD allows a slash in a tag's name, and Azure does not.
+        tags={name.replace("/", "_"): value for name, value in spec.tags.items()},
     )
     findings += unknown_fields(body.get("spec"), NodeClassSpec, ("spec",))
     return model, [*findings, *_refused_by_the_crd(spec)]

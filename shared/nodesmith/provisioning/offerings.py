@@ -3,19 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, product
-from typing import NamedTuple
 
 import numpy as np
 
 from nodesmith.model import labels
-from nodesmith.model.catalog import Shortage, VmSize, parse_size_name
+from nodesmith.model.catalog import Shortage
 from nodesmith.model.nodepools import NodePool
 from nodesmith.model.pods import Needs
 from nodesmith.model.quantity import Resources
 from nodesmith.model.requirements import Requirement, Term
 from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
 from nodesmith.model.taints import SPOT_TAINT, Toleration
+from nodesmith.provisioning.skus import Sku, skus_of
 from nodesmith.provisioning.templates import Template, pool_requirements, templates_of
 from nodesmith.scheduling.allocatable import allocatable, carried_over, observed_allocatable
 from nodesmith.scheduling.census import Site
@@ -25,21 +24,10 @@ from nodesmith.scheduling.node_class import excluding_field
 from nodesmith.scheduling.node_labels import (
     cluster_labels,
     is_set_by_offering,
-    placement_labels,
-    size_labels,
 )
 from nodesmith.scheduling.refusal import Refusal, Rule
 from nodesmith.scheduling.resources import Amounts, ResourceColumns
 from nodesmith.scheduling.taints import HARD, untolerated
-
-_MOST_COMBINATIONS = 200
-
-
-class Sku(NamedTuple):
-    size: VmSize
-    zone: str
-    capacity_type: str
-    price: float
 
 
 @dataclass(frozen=True)
@@ -57,7 +45,7 @@ class Offering:
 class Offerings:
     def __init__(self, snapshot: Snapshot, wanted: Sequence[Needs], columns: ResourceColumns):
         self.snapshot = snapshot
-        self.skus, self._sku_labels = _skus(snapshot)
+        self.skus, self._sku_labels = skus_of(snapshot)
         self._cluster_labels = cluster_labels(snapshot.objects.nodes, snapshot.node_model)
         self.templates: list[Template] = []
         # NodePools that have no offering at all.
@@ -66,7 +54,7 @@ class Offerings:
         self._sites: dict[int, Site] = {}
         rows: list[Indices] = []
         for pool in sorted(snapshot.objects.node_pools, key=lambda pool: pool.name):
-            rows += self._add_pool(pool, dict.fromkeys(_terms_of(wanted, pool)))
+            rows += self._add_pool(pool, wanted)
         self.sku_of: Indices = np.concatenate([np.zeros(0, np.intp), *rows])
         self.template_of: Indices = np.repeat(np.arange(len(rows)), [len(r) for r in rows])
 
@@ -186,12 +174,12 @@ class Offerings:
     def _labels_of(self, template: Template) -> dict[str, str]:
         return {**self._cluster_labels, **template.labels}
 
-    def _add_pool(self, pool: NodePool, terms: Iterable[Term]) -> list[Indices]:
+    def _add_pool(self, pool: NodePool, wanted: Iterable[Needs]) -> list[Indices]:
         classes = {c.name: c for c in self.snapshot.objects.node_classes}
         if unusable := _unusable(pool, classes):
             self.refusals[pool.name] = Refusal(Rule.NODE_POOL_UNUSABLE, unusable)
             return []
-        templates = templates_of(pool, classes[pool.node_class], terms, self.snapshot)
+        templates = templates_of(pool, classes[pool.node_class], wanted, self.snapshot)
         allowed = np.ones(len(self.skus), dtype=bool)
         for requirement in pool_requirements(pool):
             if is_set_by_offering(requirement.key):
@@ -234,42 +222,6 @@ def _learnt(snapshot: Snapshot) -> dict[str, Resources]:
         return {}
     seen = {**snapshot.learnt, **observed_allocatable(snapshot.objects.nodes)}
     return carried_over(seen, snapshot.catalog)
-
-
-def _skus(snapshot: Snapshot) -> tuple[list[Sku], LabelTable]:
-    """Ordered so that, between equal prices, the first is the one to prefer."""
-    catalog = snapshot.catalog
-    skus, rows = [], []
-    places: dict[tuple[str, str], dict[str, str]] = {}
-    for size in sorted(catalog.sizes, key=lambda s: (-parse_size_name(s.name).version, s.name)):
-        if not size.runs_aks:
-            continue
-        own = size_labels(size)
-        for capacity_type in (labels.ON_DEMAND, labels.SPOT):
-            if (price := size.price(capacity_type)) is None:
-                continue
-            for zone in (*size.zones, labels.NO_ZONE):
-                if (zone, capacity_type) not in places:
-                    places[zone, capacity_type] = placement_labels(
-                        catalog.region, zone, capacity_type, snapshot.node_model
-                    )
-                skus.append(Sku(size, zone, capacity_type, price))
-                rows.append(own | places[zone, capacity_type])
-    return skus, LabelTable(rows)
-
-
-def _terms_of(wanted: Iterable[Needs], pool: NodePool) -> Iterable[Term]:
-    """What pods may ask of the labels that the pool leaves open."""
-    domains: dict[str, list[Term]] = {}
-    for r in (r for r in pool.requirements if not is_set_by_offering(r.key)):
-        each = [(Requirement(r.key, "In", (value,)),) for value in r.values if r.operator == "In"]
-        domains.setdefault(r.key, []).extend(each or [(Requirement(r.key, "Exists"),)])
-    for needs in wanted:
-        choices = [domains[key] for key in dict.fromkeys(needs.topology_keys) if key in domains]
-        wishes = ((), *needs.preferred_terms)
-        yield from needs.node_terms
-        combinations = product(needs.node_terms, wishes, *choices)
-        yield from (sum(terms, ()) for terms in islice(combinations, _MOST_COMBINATIONS))
 
 
 def _unusable(pool: NodePool, classes: Iterable[str]) -> str:

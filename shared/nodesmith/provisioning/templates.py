@@ -3,18 +3,22 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 
 from msgspec import structs
 
 from nodesmith.model import labels
 from nodesmith.model.digest import digest
 from nodesmith.model.nodepools import NodeClass, NodePool
+from nodesmith.model.pods import Needs
 from nodesmith.model.requirements import Requirement, Term
 from nodesmith.model.snapshot import NodeModel, Snapshot
 from nodesmith.scheduling.node_labels import class_labels, is_set_by_offering
 
 # AKS wants room for 30 pods in a pool, and a pool of ours may have one node.
 LEAST_MAX_PODS = 30
+
+_MOST_COMBINATIONS = 200
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ def pool_requirements(pool: NodePool) -> Term:
 
 
 def templates_of(
-    pool: NodePool, node_class: NodeClass, pod_terms: Iterable[Term], snapshot: Snapshot
+    pool: NodePool, node_class: NodeClass, wanted: Iterable[Needs], snapshot: Snapshot
 ) -> list[Template]:
     """One for each choice of the pool's open labels that some pod asks for, and a plain one."""
     max_pods = node_class.max_pods or snapshot.default_max_pods
@@ -60,7 +64,7 @@ def templates_of(
         {labels.MODE, *(r.key for r in own if not is_set_by_offering(r.key))} - set(fixed)
     )
     choices: dict[tuple[tuple[str, str], ...], None] = {}
-    for term in ((), *pod_terms):
+    for term in ((), *dict.fromkeys(_terms_of(wanted, pool))):
         if term and not any(requirement.key in open_keys for requirement in term):
             continue
         chosen = []
@@ -73,6 +77,20 @@ def templates_of(
                 chosen.append((key, value))
         choices[tuple(chosen)] = None
     return [Template(pool, node_class, fixed | dict(choice), max_pods) for choice in choices]
+
+
+def _terms_of(wanted: Iterable[Needs], pool: NodePool) -> Iterable[Term]:
+    """What pods may ask of the labels that the pool leaves open."""
+    domains: dict[str, list[Term]] = {}
+    for r in (r for r in pool.requirements if not is_set_by_offering(r.key)):
+        each = [(Requirement(r.key, "In", (value,)),) for value in r.values if r.operator == "In"]
+        domains.setdefault(r.key, []).extend(each or [(Requirement(r.key, "Exists"),)])
+    for needs in wanted:
+        choices = [domains[key] for key in dict.fromkeys(needs.topology_keys) if key in domains]
+        wishes = ((), *needs.preferred_terms)
+        yield from needs.node_terms
+        combinations = product(needs.node_terms, wishes, *choices)
+        yield from (sum(terms, ()) for terms in islice(combinations, _MOST_COMBINATIONS))
 
 
 def can_all_hold(requirements: Sequence[Requirement]) -> bool:
