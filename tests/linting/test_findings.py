@@ -144,6 +144,13 @@ def test_a_pdb_that_allows_no_eviction_of_three_replicas(spec, blocks):
     assert codes(deployment("web", 3), pdb(**spec)) == ["pdb-blocks-eviction"] * blocks
 
 
+@pytest.mark.parametrize(("least", "blocks"), [(1, True), (2, False)])
+def test_an_autoscalers_minimum_counts_as_replicas(least, blocks):
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": least}
+    scaler = manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec)
+    assert bool(codes(deployment("web", 1), scaler, pdb(minAvailable=1))) == blocks
+
+
 def test_two_pdbs_over_one_pod_allow_no_eviction_either():
     both = pdb("a", maxUnavailable=1), pdb("b", minAvailable=1)
     assert codes(deployment("web", 3), *both) == ["pdb-overlap"]

@@ -46,6 +46,17 @@ def test_a_limit_range_reaches_daemon_sets_but_not_pods_that_exist_already():
     assert milli_cpu(admitted, bare(daemon_set("d", "0", "0")), *ranges) == 1000
 
 
+def test_a_daemon_set_takes_what_its_newest_pod_does_and_is_missed_if_only_pods_show_it():
+    pods = []
+    for day, cpu in ((1, "900m"), (2, "500m")):
+        owner = [{"kind": "DaemonSet", "name": "agent"}]
+        own = pod(f"d{day}", cpu, nodeName="n", status={"startTime": f"2026-01-0{day}T00:00:00Z"})
+        own["metadata"] |= {"namespace": "kube-system", "ownerReferences": owner}
+        pods.append(own)
+    assert milli_cpu(daemon_set("agent", "100m", "1Mi"), *pods, pod("p", "1")) == 1500
+    assert warned(plan_of(*pods, pod("p")), "keep no room", "kube-system/agent")
+
+
 def test_a_runtime_class_adds_its_overhead_and_its_selector():
     fields = {
         "overhead": {"podFixed": {"cpu": "250m"}},

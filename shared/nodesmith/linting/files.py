@@ -8,7 +8,7 @@ import msgspec
 
 from nodesmith.linting.advice import about, advice, spec_of
 from nodesmith.linting.nodepools import pool_findings
-from nodesmith.linting.pdbs import Pdb, PdbSpec, pdb_findings
+from nodesmith.linting.pdbs import Autoscaler, Pdb, PdbSpec, pdb_findings
 from nodesmith.linting.requests import request_findings
 from nodesmith.manifests.bundle import WORKLOADS, Bundle, emptiness_of
 from nodesmith.manifests.defaults import with_defaults
@@ -29,6 +29,7 @@ class Linter:
         self._bundle = Bundle()
         self._documents: dict[Subject, Document] = {}
         self._pdbs: dict[Subject, Pdb] = {}
+        self._autoscalers: list[Autoscaler] = []
         self._cron_pods: dict[Subject, PodObject] = {}
         self._found: list[tuple[Document, Finding]] = []
         for source in sources:
@@ -50,7 +51,7 @@ class Linter:
             *advice(objects, objects.pods, now),
             *self._of_pools(objects, catalog_for(objects), whole_catalog),
             *self._of_containers(),
-            *pdb_findings(list(self._pdbs.values()), objects.pods),
+            *pdb_findings(list(self._pdbs.values()), objects.pods, self._autoscalers),
         ]
         # A finding about a workload that is not in the input has no line to point to.
         located = ((self._documents.get(_identity(f.subject)), f) for f in later)
@@ -80,6 +81,8 @@ class Linter:
         if (document.group, document.kind) == ("policy", "PodDisruptionBudget"):
             self._pdbs[subject] = msgspec.convert(body, Pdb)
             yield from about(subject, unknown_fields(body["spec"], PdbSpec, ("spec",)))
+        elif document.kind == "HorizontalPodAutoscaler":
+            self._autoscalers.append(msgspec.convert(body, Autoscaler))
         elif (document.group, document.kind) == ("batch", "CronJob"):
             job = {**body, "kind": "Job", "spec": mapping_at(body, ("spec", "jobTemplate", "spec"))}
             self._cron_pods[subject] = msgspec.convert(job, Workload).pod_object()

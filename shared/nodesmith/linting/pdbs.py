@@ -1,5 +1,6 @@
 """PodDisruptionBudgets that allow no eviction, and so pin their pods' nodes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from msgspec import Meta
 
 from nodesmith.manifests.affinity import LabelSelector
 from nodesmith.manifests.schema import Metadata, Schema
+from nodesmith.manifests.workloads import controller_of
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.pods import Pod
 from nodesmith.model.topology import PodSelector
@@ -36,7 +38,30 @@ class Pdb(Schema, frozen=True):
         return PodSelector(selector.term() if selector else None, (self.metadata.namespace,))
 
 
-def pdb_findings(pdbs: Sequence[Pdb], pods: Sequence[Pod]) -> Iterator[Finding]:
+class ScaleTarget(Schema, frozen=True):
+    kind: str
+    name: str
+
+
+class AutoscalerSpec(Schema, frozen=True):
+    scale_target_ref: ScaleTarget
+    min_replicas: int = 1
+
+
+class Autoscaler(Schema, frozen=True):
+    metadata: Metadata
+    spec: AutoscalerSpec
+
+    @property
+    def target(self) -> Subject:
+        target = self.spec.scale_target_ref
+        return Subject(target.kind, target.name, self.metadata.namespace)
+
+
+def pdb_findings(
+    pdbs: Sequence[Pdb], pods: Sequence[Pod], autoscalers: Sequence[Autoscaler]
+) -> Iterator[Finding]:
+    least = {each.target: each.spec.min_replicas for each in autoscalers}
     index = SelectorIndex((pdb.pods for pdb in pdbs), {})
     covered: dict[PodSelector, list[Pod]] = {}
     for pod in (pod for pod in pods if not (pod.finished or pod.terminating)):
@@ -45,7 +70,9 @@ def pdb_findings(pdbs: Sequence[Pdb], pods: Sequence[Pod]) -> Iterator[Finding]:
     first_over: dict[str, Pdb] = {}
     for pdb in pdbs:
         own = covered.get(pdb.pods, [])
-        if blocking := _blocking_field(pdb.spec, len(own)):
+        replicas = Counter(map(controller_of, own))
+        count = sum(max(number, least.get(owner, 0)) for owner, number in replicas.items())
+        if blocking := _blocking_field(pdb.spec, count):
             field, why = blocking
             message = f"it allows no eviction, so its pods' nodes can never be drained: {why}"
             yield Finding("warning", "pdb-blocks-eviction", message, ("spec", field), pdb.subject)

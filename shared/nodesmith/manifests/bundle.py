@@ -17,7 +17,7 @@ from nodesmith.manifests.pod_fields import misspelt_fields
 from nodesmith.manifests.pods import PodObject
 from nodesmith.manifests.schema import Named
 from nodesmith.manifests.storage import Claim, PersistentVolume, StorageClass
-from nodesmith.manifests.workloads import Workload, surviving, with_replicas
+from nodesmith.manifests.workloads import Workload, as_they_run, surviving, with_replicas
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.nodepools import NodeClass, NodePool
 from nodesmith.model.policy import ClusterPolicy
@@ -130,10 +130,11 @@ class Bundle:
         )
         limits = {each.metadata.name: each.limits() for each in both.of("CSINode", CsiNode)}
         nodes = tuple(n.model(limits.get(n.metadata.name)) for n in both.of("Node", NodeObject))
+        daemons = (each.replica(admission) for each in both.of("DaemonSet", Workload))
         return Objects(
             pods=storage.bind(list(with_replicas(pods, workloads, admission))),
             nodes=nodes + unregistered_claims(both.of("NodeClaim", NodeObject), nodes),
-            daemon_sets=tuple(d.replica(admission) for d in both.of("DaemonSet", Workload)),
+            daemon_sets=tuple(as_they_run(daemons, pods)),
             node_pools=tuple(both.of("NodePool", NodePool)),
             node_classes=tuple(both.of("AKSNodeClass", NodeClass)),
             namespaces={n.metadata.name: n.metadata.labels for n in both.of("Namespace", Named)},

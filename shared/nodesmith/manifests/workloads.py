@@ -9,6 +9,7 @@ from msgspec import Meta, structs
 
 from nodesmith.errors import InputError
 from nodesmith.manifests.admission import Admission
+from nodesmith.manifests.containers import most
 from nodesmith.manifests.pods import PodObject, PodSpec
 from nodesmith.manifests.schema import Condition, Metadata, Schema
 from nodesmith.manifests.storage import Claim
@@ -169,6 +170,16 @@ def _named(replica: Pod, name: str) -> Pod:
         "apps.kubernetes.io/pod-index": name.rpartition("-")[2],
     }
     return structs.replace(replica, name=name, labels={**replica.labels, **own})
+
+
+def as_they_run(daemons: Iterable[Pod], pods: Iterable[Pod]) -> Iterator[Pod]:
+    """A webhook or an autoscaler may have given a DaemonSet's pods more than its template asks."""
+    own = (pod for pod in pods if pod.owner_kind == "DaemonSet" and pod.started_at)
+    newest = {controller_of(p): p for p in sorted(own, key=lambda p: (p.started_at, p.name))}
+    for daemon in daemons:
+        running = newest.get(controller_of(daemon), daemon)
+        amounts = tuple(sorted(most([daemon.needs.requests, running.needs.requests]).items()))
+        yield structs.replace(daemon, needs=structs.replace(daemon.needs, amounts=amounts))
 
 
 def surviving(

@@ -28,6 +28,13 @@ def input_warnings(snapshot: Snapshot, pending: Sequence[Pod]) -> Iterator[str]:
         yield f"The plan does not check {rule}, so these may not run as planned: {name_pods(pods)}"
     if gated := [pod for pod in objects.pods if pod.gated and not pod.terminating]:
         yield f"Not planned until their scheduling gates are lifted: {name_pods(gated)}"
+    known = {(daemon.namespace, daemon.name) for daemon in objects.daemon_sets}
+    seen = {(p.namespace, p.owner_name) for p in objects.pods if p.owner_kind == "DaemonSet"}
+    if pending and (missing := sorted(map("/".join, seen - known))):
+        yield (
+            "New nodes keep no room for these DaemonSets, whose pods are in the input and which "
+            f"are not: {', '.join(missing)}"
+        )
     yield from _stuck_nodes(objects)
     if snapshot.node_model is NodeModel.AGENT_POOL:
         yield from agent_pool_warnings(objects)
