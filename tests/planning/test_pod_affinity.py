@@ -30,6 +30,14 @@ def test_replicas_that_repel_each_other_get_a_node_each_and_other_pods_fill_thos
     assert loads(plan) == ["db web web"] * 3
 
 
+def test_workloads_that_are_each_kept_apart_share_the_nodes_that_one_of_them_needs():
+    workloads = (small(f"w{i}", 4, apart(term(f"w{i}")), cpu="900m") for i in range(8))
+    assert (
+        sizes(plan_of(node_pool(), daemon_set("agent", "300m", "1Mi"), *workloads))
+        == ["D8s_v5"] * 4
+    )
+
+
 def test_anti_affinity_by_zone_ends_with_the_third_zone():
     plan = plan_of(node_pool(), small("db", 4, apart(term("db", ZONE))))
     assert pods_by(plan, "zone") == {"eastus-1": 1, "eastus-2": 1, "eastus-3": 1}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from nodesmith.provisioning.allowance import Floats
 from nodesmith.provisioning.lots import Lot
 from nodesmith.provisioning.problem import Problem
 from nodesmith.scheduling.census import Tally
@@ -33,25 +34,25 @@ class Crowding:
             self.counts.append(counts)
             self.caps.append(caps)
 
+        # One entry for each cap that its own lot counts towards.
+        filled = [(i, t) for i, caps in enumerate(self.caps) for t in caps if self.counts[i][t]]
+        numbers = {tally: n for n, tally in enumerate(dict.fromkeys(t for _, t in filled))}
+        self._lot_of = np.array([lot for lot, _ in filled], dtype=np.intp)
+        self._tally_of = np.array([numbers[tally] for _, tally in filled], dtype=np.intp)
+        self._share = np.array([self.counts[lot][t] / self.caps[lot][t] for lot, t in filled])
+
     def allows(self, load: Mapping[int, int]) -> bool:
         held: Counter[Tally] = Counter()
         for lot, copies in load.items():
             held.update({tally: n * copies for tally, n in self.counts[lot].items()})
         return all(held[tally] <= cap for lot in load for tally, cap in self.caps[lot].items())
 
-    def nodes_forced(self, waiting: Amounts) -> dict[int, float]:
-        """For the lots of the cap that takes the most nodes, the share of a node that each is."""
-        shares: dict[Tally, dict[int, float]] = {}
-        for lot in np.flatnonzero(waiting).tolist():
-            for tally, cap in self.caps[lot].items():
-                if count := self.counts[lot][tally]:
-                    shares.setdefault(tally, {})[lot] = count / cap
-
-        def nodes(by_lot: Mapping[int, float]) -> float:
-            return float(sum(share * waiting[lot] for lot, share in by_lot.items()))
-
-        worst = max(shares.values(), key=nodes, default={})
-        return worst if nodes(worst) > 1 else {}
+    def nodes_forced(self, waiting: Amounts) -> Floats:
+        """For each lot, the most nodes that one of its caps takes for all the lots under it."""
+        nodes = np.bincount(self._tally_of, self._share * waiting[self._lot_of])
+        forced = np.zeros(len(waiting))
+        np.maximum.at(forced, self._lot_of, nodes[self._tally_of])
+        return forced
 
 
 class Fill:

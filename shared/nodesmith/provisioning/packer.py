@@ -23,6 +23,8 @@ from nodesmith.scheduling.resources import Amounts, how_many_fit
 _MERGED_TAIL = 6
 # After this many groups, those that no longer fit any candidate are set aside together.
 _BATCH = 32
+# Sizes double, so this is about halfway to the next.
+_SHARE_EXCEEDED = 1.5
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,6 @@ class _Run:
 
     def __post_init__(self) -> None:
         self.requests = self.demand.requests
-        self._keeps_apart = np.array([bool(caps) for caps in self.demand.crowding.caps], dtype=int)
         self.purchases: list[Purchase] = []
         snapshot = self.offerings.snapshot
         zones = (node.labels.get(ZONE, "") for node in snapshot.objects.nodes)
@@ -121,22 +122,10 @@ class _Run:
             if not (len(candidates) and affordable[candidates].all()):
                 candidates = self._undominated(affordable, cost)
                 worth = self._worth(candidates, cost)
-                cheapest = np.where(self.eligible[:, candidates], cost[candidates], np.inf)
             active = np.flatnonzero((self.waiting > 0) & (worth > 0))
             if not len(active):
                 break
-            # Pods that must be kept apart force nodes anyway, which the others should fill.
-            forced = np.zeros(len(worth))
-            for group, share in self.demand.crowding.nodes_forced(
-                self.waiting * (worth > 0)
-            ).items():
-                forced[group] = share * cheapest[group].min()
-            counted = worth + forced
-            if by_urgency:
-                counted = counted * (self.urgency == self.urgency[active].max())
-            keys = (-worth, -self._keeps_apart, -forced, -self.urgency * by_urgency)
-            order = active[np.lexsort([key[active] for key in keys])]
-            load = self._trimmed(self._best_load(candidates, order, counted, cost), cost)
+            load = self._trimmed(self._best_load(candidates, active, worth, cost, by_urgency), cost)
             while all(self.waiting[group] >= count for group, count in load.items()):
                 if (row := self._cheapest_for(load, cost)) is None:
                     break
@@ -167,8 +156,26 @@ class _Run:
         return worth
 
     def _best_load(
-        self, candidates: Indices, order: Indices, worth: Floats, cost: Floats
+        self, candidates: Indices, active: Indices, worth: Floats, cost: Floats, by_urgency: bool
     ) -> Counter[int]:
+        forced = self.demand.crowding.nodes_forced(self.waiting * (worth > 0))
+        keys = (-worth, -forced, -self.urgency * by_urgency)
+        order = active[np.lexsort([key[active] for key in keys])]
+        taken = self._filled(candidates, order)
+        urgent = self.urgency == self.urgency[active].max() if by_urgency else True
+        carried = (worth * urgent)[order] @ taken
+        merit = np.round(carried / cost[candidates], 9)
+        if (nodes := forced[order[0]]) > 1:
+            # That many nodes are needed anyway, so each should take its share of the other pods.
+            share = _SHARE_EXCEEDED * (worth @ self.waiting) / nodes
+            helps = taken[0] > 0
+            merit *= helps & (cost[candidates] <= max(share, cost[candidates][helps].min()))
+        # Candidates are in rising order of cost, so a tie goes to the smaller node.
+        load = zip(order, taken[:, np.argmax(merit)], strict=True)
+        return Counter({int(group): int(pods) for group, pods in load if pods})
+
+    def _filled(self, candidates: Indices, order: Indices) -> Amounts:
+        """How many pods of each group in turn each candidate takes."""
         room = np.maximum(self.offerings.room[candidates], 0)
         taken = np.zeros((len(order), len(candidates)), dtype=np.int64)
         eligible = self.eligible[np.ix_(order, candidates)]
@@ -186,9 +193,7 @@ class _Run:
             for asked, free in zip(self.requests[order[steps]].T, room.T, strict=True):
                 fits &= asked[:, None] <= free
             steps = steps[fits.any(axis=1)]
-        # Candidates are in rising order of cost, so a tie goes to the smaller node.
-        best = np.argmax(np.round((worth[order, None] * taken).sum(axis=0) / cost[candidates], 9))
-        return Counter({int(g): int(n) for g, n in zip(order, taken[:, best], strict=True) if n})
+        return taken
 
     def _trimmed(self, load: Counter[int], cost: Floats) -> Counter[int]:
         """As much of the load as a node may have. One pod always is."""
