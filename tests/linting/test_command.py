@@ -57,7 +57,7 @@ def test_lines_are_found_in_json_too(as_list):
 
 
 def test_warnings_alone_exit_with_0_and_text_that_is_not_yaml_with_2():
-    assert answer("lint", "-f", ROOT / "examples")["findings"] == []
+    assert answer("lint", "-f", ROOT / "examples/shop.yaml")["findings"] == []
     mended = TEXT.split("---")[1].replace("replica:", "replicas:").replace("Afin", "Affin")
     assert "1 warning" in nodesmith("lint", "-f", "-", input=mended).stdout
     assert ":2:" in nodesmith("lint", "-f", "-", input="a: 1\n  b: 2", expect=2).stderr

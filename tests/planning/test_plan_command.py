@@ -64,8 +64,10 @@ def test_names_cannot_steer_the_terminal():
     assert "a\\x1b[2Jb" in output
 
 
-def test_the_readme_shows_what_the_commands_print():
+def test_the_docs_show_what_the_commands_print():
     readme = (ROOT / "README.md").read_text()
     assert nodesmith("plan", "-f", SHOP).stdout.partition("\nWarning")[0] in readme
+    explained = nodesmith("explain", "report-0", "-f", ROOT / "examples/blocked.yaml").stdout
+    assert explained in (ROOT / "docs/planning.md").read_text()
     demo = nodesmith("demo").stdout
     assert demo[demo.index("Three pods") :] in readme
