@@ -27,7 +27,7 @@ def plan_bytes(tmp_path, data):
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
         TEXT.replace("replicas: 3", "replicas: 3.0"),
-        f"Pulled: a/b:1\nDigest: sha256:0\n---\n# Source: chart\n---\n{TEXT}\n---\nkind: ConfigMap\n---\n",
+        f"Pulled: a\nDigest: b\n---\n# Source: chart\n---\n{TEXT}\n---\nkind: ConfigMap\n---\n",
         TEXT.replace("replicas: 3", "replicas: 3\n  strategy: null"),
         yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": OBJECTS}),
         json.dumps({"apiVersion": "v1", "kind": "List", "items": OBJECTS}, indent="\t"),
