@@ -113,6 +113,13 @@ def test_under_a_limit_higher_priority_goes_first():
     assert plan["nodes"][0]["pods"] == ["default/urgent"]
 
 
+def test_a_limit_on_gpus_counts_those_that_pods_name_only_under_limits():
+    training = with_resources(deployment("train", 3, "1"), limits={"nvidia.com/gpu": 1})
+    plan = plan_of(node_pool("gpu", limits={"nvidia.com/gpu": 2}), training)
+    assert (sizes(plan), len(plan["unschedulable"])) == (["NC4as_T4_v3"] * 2, 1)
+    assert "is at 2 of its 2 nvidia.com/gpu limit" in refusal(plan)[1]
+
+
 def test_a_node_limit_is_met_with_larger_nodes():
     plan = plan_of(node_pool(limits={"nodes": 1}), deployment("w", 8, "1900m"))
     assert (sizes(plan), plan["unschedulable"]) == (["D16s_v5"], [])
