@@ -60,4 +60,5 @@ def test_a_pod_tied_to_a_sold_out_zone_is_told_the_same_by_its_event_and_by_expl
     (pod,) = real.user_pods()
     explained = answer("explain", pod["metadata"]["name"])
     assert explained["code"] == "unavailable"
+    assert answer("explain", pod["metadata"]["name"], "--cluster", "sandbox") == explained
     assert explained["reason"] in events(real, "FailedScheduling")
