@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from nodesmith.manifests.fields import field_names
 from nodesmith.manifests.nodeclasses import Kubelet
 from nodesmith.manifests.schema import Quantities, Schema
 from nodesmith.model.quantity import GIB, STORAGE, parse_quantity
@@ -13,7 +14,7 @@ from nodesmith.model.quantity import GIB, STORAGE, parse_quantity
 Body = dict[str, Any]
 Remark = Callable[[str], None]
 
-_KUBELET_FIELDS = [field.encode_name for field in msgspec.structs.fields(Kubelet)]
+_KUBELET_FIELDS = field_names(Kubelet)
 _IMAGES = {
     "ubuntu": "Ubuntu",
     "al2": "AzureLinux",
@@ -62,7 +63,7 @@ def from_aws(written: Body, remark: Remark) -> Body:
         spec["tags"] = tags
     for key in sorted(aws.tags.keys() - tags.keys()):
         remark(f"tag {key} is dropped: Azure does not take that name")
-    known = [field.encode_name for field in msgspec.structs.fields(_Aws)]
+    known = field_names(_Aws)
     for name in (str(name) for name in written if name not in known):
         hint = next((hint for start, hint in _HINTS.items() if name.startswith(start)), "")
         remark(f"{name} has no equivalent{hint}")

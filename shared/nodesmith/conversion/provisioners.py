@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from nodesmith.conversion.nodeclasses import Body, Remark
+from nodesmith.manifests.fields import field_names
 from nodesmith.manifests.schema import Quantities, Schema
 from nodesmith.model import labels
 from nodesmith.model.duration import format_duration
@@ -47,7 +48,7 @@ class Provisioner(Schema, frozen=True):
 def node_pool_spec(body: Body, class_name: str, remark: Remark) -> Body:
     """Its kubelet settings are left where a v1beta1 NodePool has them."""
     old = msgspec.convert(body, Provisioner).spec
-    known = [field.encode_name for field in msgspec.structs.fields(ProvisionerSpec)]
+    known = field_names(ProvisionerSpec)
     for name in (name for name in body.get("spec", {}) if name not in known):
         remark(f"{name} has no equivalent")
     stated = {*old.labels, *(str(each.get("key")) for each in old.requirements)}

@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 from nodesmith.model.duration import parse_duration
 from nodesmith.model.nodepools import Budget, NodePool
 from nodesmith.model.nodes import Node
+from nodesmith.model.quantity import count_out_of
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -25,15 +26,13 @@ def allowed_disruptions(pool: NodePool, nodes: Sequence[Node], reason: str, now:
     """How many more of the pool's `nodes` may go. Raises ValueError for a faulty schedule."""
     started = [node for node in nodes if not node.starting]
     active = [budget for budget in pool.budgets if next(active_spans(budget, now, now), None)]
-    caps = [_cap(b, len(started)) for b in active if b.reasons is None or reason in b.reasons]
+    caps = [
+        count_out_of(b.nodes, len(started))
+        for b in active
+        if b.reasons is None or reason in b.reasons
+    ]
     unavailable = sum(not node.ready or node.deleting for node in started)
     return max(0, min(caps) - unavailable) if caps else len(started)
-
-
-def _cap(budget: Budget, nodes: int) -> int:
-    if budget.nodes.endswith("%"):
-        return -(-int(budget.nodes[:-1]) * nodes // 100)
-    return int(budget.nodes)
 
 
 def active_spans(

@@ -11,6 +11,7 @@ from nodesmith.manifests.schema import Metadata, Schema
 from nodesmith.manifests.workloads import controller_of
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.pods import Pod
+from nodesmith.model.quantity import count_out_of
 from nodesmith.model.topology import PodSelector
 from nodesmith.scheduling.selectors import SelectorIndex
 
@@ -88,16 +89,10 @@ def _blocking_field(spec: PdbSpec, pods: int) -> tuple[str, str] | None:
     """`pods` is 0 when the input does not have the workload."""
     if spec.selector is None:
         return None
-    if spec.max_unavailable is not None and not _of(spec.max_unavailable, 100):
+    if spec.max_unavailable is not None and not count_out_of(spec.max_unavailable, 100):
         return "maxUnavailable", f"maxUnavailable is {spec.max_unavailable}"
     if spec.min_available == "100%":
         return "minAvailable", "minAvailable is 100%"
-    if spec.min_available is not None and pods and _of(spec.min_available, pods) >= pods:
+    if spec.min_available is not None and pods and count_out_of(spec.min_available, pods) >= pods:
         return "minAvailable", f"minAvailable is {spec.min_available}, of {pods} pod(s)"
     return None
-
-
-def _of(amount: int | str, pods: int) -> int:
-    """Kubernetes rounds a percentage up."""
-    text = str(amount)
-    return -(-int(text[:-1]) * pods // 100) if text.endswith("%") else int(text)

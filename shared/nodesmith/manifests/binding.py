@@ -7,7 +7,6 @@ from msgspec import structs
 
 from nodesmith.manifests.storage import (
     AKS_STORAGE_CLASSES,
-    AZURE_DISK,
     NO_PROVISIONER,
     Claim,
     ClaimSpec,
@@ -16,7 +15,7 @@ from nodesmith.manifests.storage import (
 )
 from nodesmith.model import labels
 from nodesmith.model.pods import POD_NAME, Pod, Volume
-from nodesmith.model.quantity import attachments, total
+from nodesmith.model.quantity import AZURE_DISK, DISKS, attachments, total
 from nodesmith.model.requirements import Requirement, Term
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -57,7 +56,7 @@ class Storage:
 
     def _bound(self, pod: Pod, users: Mapping[str, Sequence[Pod]]) -> Pod:
         needs = pod.needs
-        attached = [{attachments(AZURE_DISK): 1} for volume in pod.volumes if not volume.claim]
+        attached = [{DISKS: 1} for volume in pod.volumes if not volume.claim]
         terms, faults, unchecked = [], [], list(needs.unchecked)
         holds: list[str] = []
         follows: list[str] = []

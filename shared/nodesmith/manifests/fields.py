@@ -5,11 +5,16 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
-from msgspec import inspect
+from msgspec import Struct, inspect, structs
 
 from nodesmith.model.finding import Finding, Path, dotted
 
 _type_info = cache(inspect.type_info)
+
+
+def field_names(schema: type[Struct]) -> list[str]:
+    """As manifests spell them."""
+    return [field.encode_name for field in structs.fields(schema)]
 
 
 def closest(name: str, known: Collection[str]) -> str:

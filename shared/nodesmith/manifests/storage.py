@@ -8,9 +8,9 @@ from nodesmith.manifests.affinity import NodeSelector
 from nodesmith.manifests.schema import Metadata, Present, Schema
 from nodesmith.model import labels
 from nodesmith.model.pods import POD_NAME, Volume
+from nodesmith.model.quantity import AZURE_DISK
 from nodesmith.model.requirements import Requirement, Term
 
-AZURE_DISK = "disk.csi.azure.com"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 

@@ -11,7 +11,8 @@ MEMORY = "memory"
 PODS = "pods"
 STORAGE = "ephemeral-storage"
 ATTACHMENTS = "attachable-volumes-"
-DISKS = ATTACHMENTS + "disk.csi.azure.com"
+AZURE_DISK = "disk.csi.azure.com"
+DISKS = ATTACHMENTS + AZURE_DISK
 MIB = 2**20
 GIB = 2**30
 
@@ -53,6 +54,12 @@ def total(amounts: Iterable[Resources]) -> dict[str, int]:
         for name, amount in resources.items():
             summed[name] = summed.get(name, 0) + amount
     return summed
+
+
+def count_out_of(amount: int | str, whole: int) -> int:
+    """A count, or a percentage that is rounded up, as in both kinds of disruption budget."""
+    text = str(amount)
+    return -(-int(text[:-1]) * whole // 100) if text.endswith("%") else int(text)
 
 
 def is_extended(resource: str) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nodesmith.model import labels
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Needs, Pod
 from nodesmith.model.quantity import DISKS, total
@@ -83,7 +82,7 @@ class ExistingNodes:
         table = SiteTable([host.site for host in self.hosts])
         for daemon in snapshot.objects.daemon_sets:
             for row in np.flatnonzero(table.accepting(daemon.needs)).tolist():
-                name = self.hosts[row].site.labels[labels.NODE_NAME]
+                name = self.hosts[row].node.name
                 if (name, daemon.namespace, daemon.name) not in running:
                     pods[name].append(daemon)
         return pods

@@ -13,6 +13,7 @@ from nodesmith.model.requirements import Requirement
 from nodesmith.provisioning.offerings import Offerings
 from nodesmith.provisioning.problem import Problem
 from nodesmith.provisioning.templates import pool_requirements
+from nodesmith.scheduling.allocatable import USABLE_DISK
 from nodesmith.scheduling.node_labels import is_set_by_offering, label_advice
 from nodesmith.scheduling.resources import how_many_fit
 
@@ -44,7 +45,7 @@ class Fixes:
     def for_resource(self, pool: NodePool, group: int, resource: str, most: int) -> str:
         asked = self._problem.groups[group].needs.requests[resource]
         if resource == STORAGE:
-            more = math.ceil((asked - most) / 0.85e9)
+            more = math.ceil((asked - most) / (USABLE_DISK * 10**9))
             return f"raise osDiskSizeGB of AKSNodeClass {pool.node_class} by {more}"
         if resource == PODS:
             return f"raise maxPods of AKSNodeClass {pool.node_class}"

@@ -97,10 +97,10 @@ def guessed_disks(nodes: Sequence[NewNode]) -> Iterator[str]:
 
 def missed_spot(fleet: Fleet) -> Iterator[str]:
     offerings = fleet.problem.offerings
-    bought_for = {group for host in fleet.new_hosts for group in fleet.loads[host]}
-    groups = [g for i, g in enumerate(fleet.problem.groups) if i in bought_for or fleet.waiting[i]]
     if not offerings.spot_tainted.any():
         return
+    bought_for = {group for host in fleet.new_hosts for group in fleet.loads[host]}
+    groups = [g for i, g in enumerate(fleet.problem.groups) if i in bought_for or fleet.waiting[i]]
     pods = [
         pod
         for group in groups

@@ -17,7 +17,7 @@ _CPU_BRACKETS = ((1, 0.06), (2, 0.04), (4, 0.02), (math.inf, 0.01))
 _NAP_MEMORY_BRACKETS = ((4, 0.25), (8, 0.20), (16, 0.10), (128, 0.06), (math.inf, 0.02))
 
 # The kubelet evicts at 10% free, and the file system takes some of the disk.
-_USABLE_DISK = 0.85
+USABLE_DISK = 0.85
 
 
 def capacity(size: VmSize, max_pods: int, os_disk_gb: int) -> dict[str, int]:
@@ -44,7 +44,7 @@ def allocatable(
     else:
         nominal = result[MEMORY]
         reserved = min((20 * max_pods + 50) * MIB, nominal // 4) + 100 * MIB
-        result[STORAGE] = int(os_disk_gb * GIB * _USABLE_DISK)
+        result[STORAGE] = int(os_disk_gb * GIB * USABLE_DISK)
     result[MEMORY] = nominal - math.ceil(nominal * _MEMORY_OVERHEAD) - reserved
     return {**result, **learnt.get(allocatable_key(size.name, max_pods), {})}
 
