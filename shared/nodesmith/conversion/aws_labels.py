@@ -6,7 +6,6 @@ from typing import Any
 
 from nodesmith.model import labels
 
-_AWS = ("karpenter.k8s.aws/", "eks.amazonaws.com/")
 _SAME_MEANING = {
     "instance-cpu": "cpu",
     "instance-memory": "memory",
@@ -39,7 +38,7 @@ _ZONE = re.compile(r"[a-z]{2}(-[a-z]+)+-\d([a-z])")
 
 def is_aws_label(key: str) -> bool:
     return key.startswith(
-        (*_AWS, "topology.k8s.aws/", "topology.ebs.csi.aws.com/", "vpc.amazonaws.")
+        (*labels.AWS_PREFIXES, "topology.k8s.aws/", "topology.ebs.csi.aws.com/", "vpc.amazonaws.")
     )
 
 
@@ -47,7 +46,7 @@ def on_aks(requirement: dict[str, Any], region: str) -> tuple[list[dict[str, Any
     """What takes the requirement's place, and a remark unless that means exactly the same."""
     key, operator = requirement["key"], requirement["operator"]
     values = [str(value) for value in requirement.get("values", ())]
-    name = key.partition("/")[2] if key.startswith(_AWS) else ""
+    name = key.partition("/")[2] if key.startswith(labels.AWS_PREFIXES) else ""
     standard = labels.ALIASES.get(key, key)
 
     def nearest(new_key: str, translate: Callable[[str], str | None]) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ from nodesmith.manifests.nodepool_forms import CLAIM, DEFAULT_CLASS, mapping_at,
 from nodesmith.manifests.nodepools import mended_node_pool, read_node_pool
 from nodesmith.manifests.schema import Named, Schema
 from nodesmith.model.finding import Finding
+from nodesmith.model.labels import AWS_PREFIXES
 
 _AWS_CLASSES = (
     ("karpenter.k8s.aws", "EC2NodeClass"),
@@ -69,7 +70,7 @@ class Converter:
             text = repr(document.body)
             if _OLD_POD_ANNOTATION in text or "karpenter.sh/do-not-consolidate" in text:
                 remark("do-not-evict and do-not-consolidate are now karpenter.sh/do-not-disrupt")
-            if "karpenter.k8s.aws/" in text or "eks.amazonaws.com/" in text:
+            if any(prefix in text for prefix in AWS_PREFIXES):
                 remark("it uses AWS labels or annotations, and is left as it is")
             return
         body = node_class("", spec) | {"metadata": _metadata(document.body)}

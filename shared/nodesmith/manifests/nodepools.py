@@ -51,7 +51,7 @@ class PoolRequirement(Expression, frozen=True):
             raise ValueError("In needs at least one value")
         if self.operator == "In" and len(self.values) < (self.min_values or 0):
             raise ValueError(f"minValues is {self.min_values}, and there are fewer values")
-        if self.key.startswith(("karpenter.k8s.aws/", "eks.amazonaws.com/")):
+        if self.key.startswith(labels.AWS_PREFIXES):
             raise ValueError(
                 f"{self.key} is an AWS label; use {labels.KARPENTER_AZURE}sku-family, "
                 "sku-series or sku-cpu. `nodesmith convert` rewrites an EKS NodePool"

@@ -22,9 +22,12 @@ NODE_CLASS = KARPENTER_AZURE + "aksnodeclass"
 
 AKS = "kubernetes.azure.com/"
 AGENT_POOL = AKS + "agentpool"
+AGENT_POOL_KEYS = (AGENT_POOL, "agentpool")
 MODE = AKS + "mode"
 PRIORITY = AKS + "priority"
 SCALE_SET_PRIORITY = AKS + "scalesetpriority"
+
+AWS_PREFIXES = ("karpenter.k8s.aws/", "eks.amazonaws.com/")
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"

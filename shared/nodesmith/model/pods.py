@@ -50,6 +50,11 @@ class Needs(Struct, frozen=True, cache_hash=True):
         return dict(self.amounts)
 
     @property
+    def label_choices(self) -> tuple[tuple[Term, ...], ...]:
+        """A node must match one term of each: the pod's own first, and then each volume's."""
+        return self.node_terms, *self.volume_terms
+
+    @property
     def topology_keys(self) -> list[str]:
         terms: tuple[PodTerm | Spread, ...] = (*self.affinity, *self.anti_affinity, *self.spreads)
         return [term.key for term in terms]

@@ -38,7 +38,7 @@ class SiteTable:
 
     def accepting(self, needs: Needs) -> Mask:
         rows = self.tolerated(needs)
-        for terms in (needs.node_terms, *needs.volume_terms):
+        for terms in needs.label_choices:
             rows &= self.labels.matching(terms)
         return rows
 

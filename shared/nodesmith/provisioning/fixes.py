@@ -82,7 +82,7 @@ def label_fix(requirement: Requirement, offerings: Offerings) -> str:
     key = requirement.key
     if advice := label_advice(requirement):
         return advice
-    if key in (labels.HOSTNAME, labels.NODE_NAME, labels.AGENT_POOL, "agentpool"):
+    if key in (labels.HOSTNAME, labels.NODE_NAME, *labels.AGENT_POOL_KEYS):
         return "no new node can have that name, so make room there or drop the requirement"
     known = sorted(filter(None, offerings.column(key)[0]))
     if requirement.operator == "In" and known and not set(requirement.values) & set(known):

@@ -60,7 +60,7 @@ class Fleet:
 
     def accepting(self, group: int) -> Mask:
         needs = self.problem.groups[group].needs
-        key = (needs.node_terms, needs.tolerations, needs.volume_terms)
+        key = (needs.label_choices, needs.tolerations)
         if key not in self._accepting:
             self._accepting[key] = self._usable & self.table.accepting(needs)
         return self._accepting[key]

@@ -110,7 +110,7 @@ class Offerings:
     def accepting(self, needs: Needs) -> Mask:
         """The rows whose labels and taints admit the pod, whatever it requests."""
         rows = self.open_to(needs.tolerations)
-        for terms in (needs.node_terms, *needs.volume_terms):
+        for terms in needs.label_choices:
             rows &= self.matching(terms)
         return rows
 

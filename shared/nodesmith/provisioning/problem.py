@@ -57,7 +57,7 @@ class Problem:
     def fitting(self, group: int) -> Mask:
         """The offerings whose labels, taints and room admit one pod. Not to be changed."""
         needs, keeps_apart = self.groups[group].needs, _keeps_zones_apart(self.groups[group])
-        key = (needs.amounts, needs.node_terms, needs.tolerations, needs.volume_terms, keeps_apart)
+        key = (needs.amounts, needs.label_choices, needs.tolerations, keeps_apart)
         if key not in self._fitting:
             rows = self.offerings.accepting(needs)
             # A regional VM may stand in any zone, so its "zone" separates it from nothing.

@@ -48,10 +48,10 @@ class Reasons:
             return Refusal(Rule.TAINT, reason)
 
         rows = offerings.of_pool(pool.name)
-        for position, terms in enumerate((needs.node_terms, *needs.volume_terms)):
-            if not (rows & offerings.matching(terms)).any():
+        for position, terms in enumerate(needs.label_choices):
+            if not (matching := rows & offerings.matching(terms)).any():
                 return self._unmet_labels(pool, group, terms, rows, of_volume=position > 0)
-            rows = rows & offerings.matching(terms)
+            rows = matching
         if too_small := self._too_small(pool, group, rows):
             return too_small
 

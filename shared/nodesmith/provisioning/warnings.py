@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from nodesmith.model.labels import AGENT_POOL
+from nodesmith.model.labels import AGENT_POOL_KEYS
 from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import DISKS
 from nodesmith.model.snapshot import MAX_NODES, NodeModel, Objects, Snapshot
@@ -12,7 +12,7 @@ from nodesmith.provisioning.fleet import Fleet
 from nodesmith.provisioning.plan import NewNode
 from nodesmith.provisioning.reasons import SPOT_FIX
 from nodesmith.provisioning.templates import LEAST_MAX_PODS
-from nodesmith.scheduling.taints import is_boot_taint, untolerated
+from nodesmith.scheduling.taints import is_among, is_boot_taint, untolerated
 
 
 def input_warnings(snapshot: Snapshot, pending: Sequence[Pod]) -> Iterator[str]:
@@ -22,7 +22,7 @@ def input_warnings(snapshot: Snapshot, pending: Sequence[Pod]) -> Iterator[str]:
     for pod in pending:
         for rule in pod.needs.unchecked:
             by_rule[rule].append(pod)
-        if {AGENT_POOL, "agentpool"}.intersection(pod.needs.topology_keys):
+        if any(key in AGENT_POOL_KEYS for key in pod.needs.topology_keys):
             by_rule["which agent pool a new node is in"].append(pod)
     for rule, pods in sorted(by_rule.items()):
         yield f"The plan does not check {rule}, so these may not run as planned: {name_pods(pods)}"
@@ -45,8 +45,7 @@ def _stuck_nodes(objects: Objects) -> Iterator[str]:
     for node in sorted(objects.nodes, key=lambda node: node.name):
         if (pool := pools.get(node.node_pool)) is None:
             continue
-        startup = {(taint.key, taint.effect) for taint in pool.startup_taints}
-        for taint in (t for t in node.taints if (t.key, t.effect) in startup):
+        for taint in (t for t in node.taints if is_among(t, pool.startup_taints)):
             taken = "is expected to lose" if node.starting else "takes no pods while it has"
             yield (
                 f"Node {node.name} {taken} the startup taint {taint}; only the agent that the "

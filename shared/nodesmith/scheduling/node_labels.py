@@ -84,7 +84,7 @@ def class_labels(node_class: NodeClass) -> dict[str, str]:
 def cluster_labels(nodes: Iterable[Node], model: NodeModel) -> dict[str, str]:
     result = {labels.HOSTNAME: UNKNOWN, labels.NODE_NAME: UNKNOWN, labels.AKS + "cluster": UNKNOWN}
     if model is NodeModel.AGENT_POOL:
-        result |= {labels.AGENT_POOL: UNKNOWN, "agentpool": UNKNOWN}
+        result |= dict.fromkeys(labels.AGENT_POOL_KEYS, UNKNOWN)
     else:
         result |= {labels.REGISTERED: "true", labels.INITIALIZED: "true"}
     keys = [labels.AKS + name for name in _CLUSTER_WIDE]

@@ -46,7 +46,9 @@ class SelectorIndex:
         return sum(len(self._by_label.get(label, ())) for label in labels)
 
     def _reaches(self, selector: PodSelector, namespace: str) -> bool:
-        if namespace in selector.namespaces or selector.namespace_labels is None:
-            return namespace in selector.namespaces
+        if namespace in selector.namespaces:
+            return True
+        if selector.namespace_labels is None:
+            return False
         labels = {**self._namespaces.get(namespace, {}), _NAME: namespace}
         return term_matches(selector.namespace_labels, labels)

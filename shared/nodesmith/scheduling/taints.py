@@ -1,6 +1,6 @@
 """Taints against tolerations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from nodesmith.model.nodes import Node
 from nodesmith.model.taints import Taint, Toleration
@@ -36,10 +36,14 @@ def is_boot_taint(taint: Taint) -> bool:
     return taint.key.startswith(_BOOT_TAINTS)
 
 
-def lasting_taints(node: Node, startup_taints: Iterable[Taint]) -> tuple[Taint, ...]:
+def is_among(taint: Taint, taints: Iterable[Taint]) -> bool:
+    """Kubernetes tells taints apart by key and effect, whatever their values."""
+    return any((taint.key, taint.effect) == (other.key, other.effect) for other in taints)
+
+
+def lasting_taints(node: Node, startup_taints: Sequence[Taint]) -> tuple[Taint, ...]:
     """The taints that pods will have to tolerate once the node has started."""
     taints = (*node.taints, CORDON) if node.cordoned else node.taints
     if not node.starting:
         return taints if node.ready or NOT_READY in taints else (*taints, NOT_READY)
-    passing = {(taint.key, taint.effect) for taint in startup_taints}
-    return tuple(t for t in taints if not is_boot_taint(t) and (t.key, t.effect) not in passing)
+    return tuple(t for t in taints if not is_boot_taint(t) and not is_among(t, startup_taints))
