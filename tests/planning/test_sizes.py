@@ -33,9 +33,9 @@ def test_bounds_compare_numbers_and_only_gt_and_lt_are_strict(operator, bound, s
 
 def test_min_values_keeps_a_node_small_enough_for_that_many_sizes():
     three = only_size("D2s_v5", "D4s_v5", "D8s_v5")
-    assert sizes(plan_of(node_pool("p", three), deployment("w", 5, "1500m"))) == ["D8s_v5"]
-    plan = plan_of(node_pool("p", least(2, three)), deployment("w", 5, "1500m"))
-    assert max(len(node["pods"]) for node in plan["nodes"]) == 2
+    assert sizes(plan_of(node_pool("p", three), deployment("w", 7, "1100m"))) == ["D8s_v5"]
+    plan = plan_of(node_pool("p", least(2, three)), deployment("w", 7, "1100m"))
+    assert max(len(node["pods"]) for node in plan["nodes"]) == 3
     assert plan["unschedulable"] == []
 
 

@@ -25,6 +25,7 @@ LISTS = {
     "StorageClass": "/apis/storage.k8s.io/v1/storageclasses",
     "NodePool": "/apis/karpenter.sh/v1/nodepools",
     "NodeClaim": "/apis/karpenter.sh/v1/nodeclaims",
+    "NodeOverlay": "/apis/karpenter.sh/v1alpha1/nodeoverlays",
     "AKSNodeClass": "/apis/karpenter.azure.com/v1beta1/aksnodeclasses",
 }
 

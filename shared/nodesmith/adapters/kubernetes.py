@@ -9,7 +9,7 @@ import msgspec
 
 from nodesmith.adapters.kube_rest import LISTS, Rest, Transport
 from nodesmith.control.ports import KubernetesError
-from nodesmith.manifests.bundle import SCHEMAS, Bundle
+from nodesmith.manifests.bundle import CUSTOM, SCHEMAS, Bundle
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
 from nodesmith.model.digest import digest
@@ -50,7 +50,7 @@ class KubernetesCluster:
         if not all(pod.spec.node_name for pod in bundle.of("Pod", PodObject)):
             self._read(bundle, if_pending)
         # One faulty NodePool must not stop the others. Its nodes are kept, as if it were gone.
-        for kind in ("NodePool", "AKSNodeClass"):
+        for kind in CUSTOM:
             for body in self._rest.dicts(LISTS[kind], optional=True):
                 try:
                     bundle.add_custom(body)

@@ -52,11 +52,12 @@ class Inputs:
             raise InputError(
                 "a plan is for one cluster, and the files hold several ClusterPolicies"
             )
-        for ceilings in (policy.spec.ceilings for policy in policies):
+        for spec in (policy.spec for policy in policies):
             snapshot = structs.replace(
                 snapshot,
-                launches_left=ceilings.launches_per_hour,
-                usd_per_hour_left=ceilings.usd_per_hour - _own_spend(snapshot),
+                prices=spec.prices,
+                launches_left=spec.ceilings.launches_per_hour,
+                usd_per_hour_left=spec.ceilings.usd_per_hour - _own_spend(snapshot),
             )
         return snapshot
 

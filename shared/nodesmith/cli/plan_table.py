@@ -1,5 +1,6 @@
 """A plan, for people."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,6 +21,8 @@ def print_plan(plan: Mapping[str, Any], with_warnings: bool = True) -> None:
             f"{counted(len(nodes), 'new node')} for {counted(pods, 'pod')}: "
             f"${cost:,.3f} an hour, ${cost * HOURS_PER_MONTH:,.2f} a month."
         )
+        if bound := _bound(plan):
+            say(bound)
     elif existing:
         say("No new node is needed." if not plan["unschedulable"] else "No new node would help.")
     else:
@@ -44,6 +47,15 @@ def print_plan(plan: Mapping[str, Any], with_warnings: bool = True) -> None:
             say(f"Warning: {warning}")
 
 
+def _bound(plan: Mapping[str, Any]) -> str:
+    if "gap" not in plan or not plan["usdPerHour"]:
+        return ""
+    if plan["gap"] <= 0:
+        return "No cheaper nodes can hold these pods."
+    least, gap = math.floor(plan["lowerBoundUsdPerHour"] * 1000) / 1000, max(plan["gap"], 0.001)
+    return f"No nodes that hold these pods cost under ${least:,.3f} an hour ({gap:.1%} less)."
+
+
 def print_reason(reason: str) -> None:
     say("  " + reason.replace(". NodePool ", ".\n  NodePool "))
 
@@ -56,7 +68,7 @@ def _row(node: Mapping[str, Any]) -> tuple[object, ...]:
         node["name"],
         node["vmSize"],
         node["zone"],
-        node["capacityType"],
+        node.get("coveredBy") or node["capacityType"],
         len(node["pods"]),
         fullness("milliCpu"),
         fullness("memoryBytes"),

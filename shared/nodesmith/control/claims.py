@@ -90,6 +90,7 @@ def _advance(tick: Tick, record: OwnPool, claim: Claim, node: Node | None) -> No
         if claim.phase is not Phase.FAILED:
             _count_waste(tick, claim, +1)
         claim.phase, claim.deadline, claim.failure, claim.bought_for = Phase.READY, None, "", {}
+        claim.offers = {}
         tick.state.strikes.pop(record.node_pool, None)
         tick.report.act("ready", f"{claim.node} is Ready")
     elif claim.phase in (Phase.INTENDED, Phase.LAUNCHED) and node:

@@ -97,6 +97,7 @@ def _intend(
         claim.deadline = tick.now + JOIN_DEADLINE
         claim.bought_for = dict(node.bought_for)
         claim.pod_uids = [pod.uid for pod in node.pods]
+        claim.offers = dict(node.offering.further_resources)
         claim.awaited = [name for name, n in node.requested.items() if n and is_extended(name)]
     return record, change
 

@@ -47,6 +47,8 @@ class Claim(Record):
     pod_uids: list[str] = []
     # Resources that a device plugin must advertise before the node is ready.
     awaited: list[str] = []
+    # What NodeOverlays say that it will have, until it is ready.
+    offers: dict[str, int] = {}
     empty_since: datetime | None = None
     failure: str = ""
 

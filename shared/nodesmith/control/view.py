@@ -55,6 +55,7 @@ def snapshot(tick: Tick, facts: Facts, fresh_quota: bool = False) -> Snapshot:
         catalog=catalog,
         node_model=NodeModel.NAP if facts.cluster.nap else NodeModel.AGENT_POOL,
         default_max_pods=facts.cluster.default_max_pods,
+        prices=tick.policy.prices,
         shortages=market.shortages(),
         learnt=dict(state.learnt),
         open_pools=tuple(
@@ -119,13 +120,14 @@ def _expected_node(
     shape, model = record.shape, NodeModel.AGENT_POOL
     size = catalog.size(shape.vm_size)
     settings = (record.max_pods, record.os_disk_gb)
+    forecast = allocatable(size, model, *settings, tick.state.learnt) if size else {}
     return Node(
         name=claim.node or claim.name,
         labels=shared
         | (size_labels(size) if size else {})
         | placement_labels(catalog.region, shape.zone, shape.capacity_type, model)
         | record.labels,
-        allocatable=allocatable(size, model, *settings, tick.state.learnt) if size else {},
+        allocatable={**claim.offers, **forecast},
         capacity=capacity(size, *settings) if size else {},
         taints=record.taints,
         ready=False,

@@ -10,7 +10,7 @@ from nodesmith.linting.advice import about, advice, spec_of
 from nodesmith.linting.nodepools import pool_findings
 from nodesmith.linting.pdbs import Autoscaler, Pdb, PdbSpec, pdb_findings
 from nodesmith.linting.requests import request_findings
-from nodesmith.manifests.bundle import WORKLOADS, Bundle, emptiness_of
+from nodesmith.manifests.bundle import CUSTOM, WORKLOADS, Bundle, emptiness_of
 from nodesmith.manifests.defaults import with_defaults
 from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.fields import corrected, unknown_fields
@@ -123,4 +123,4 @@ class Linter:
 
 def _identity(subject: Subject) -> Subject:
     """Tools that add a namespace to everything add one to NodePools too."""
-    return Subject(*subject[:2]) if subject.kind in ("NodePool", "AKSNodeClass") else subject
+    return Subject(*subject[:2]) if subject.kind in CUSTOM else subject

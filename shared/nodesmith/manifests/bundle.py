@@ -1,6 +1,6 @@
 """A set of objects, from files or from a cluster, and the cluster that they describe."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.nodeclasses import read_node_class
 from nodesmith.manifests.nodepools import read_node_pool
 from nodesmith.manifests.nodes import CsiNode, NodeObject, unregistered_claims
+from nodesmith.manifests.overlays import read_overlay
 from nodesmith.manifests.pod_fields import misspelt_fields
 from nodesmith.manifests.pods import PodObject
 from nodesmith.manifests.schema import Named
@@ -20,6 +21,7 @@ from nodesmith.manifests.storage import Claim, PersistentVolume, StorageClass
 from nodesmith.manifests.workloads import Workload, as_they_run, surviving, with_replicas
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.nodepools import NodeClass, NodePool
+from nodesmith.model.overlays import NodeOverlay
 from nodesmith.model.policy import ClusterPolicy
 from nodesmith.model.snapshot import Objects
 
@@ -41,6 +43,11 @@ SCHEMAS: dict[str, type[Any]] = {
     "StorageClass": StorageClass,
     "ClusterPolicy": ClusterPolicy,
 }
+CUSTOM: dict[str, Callable[[dict[str, Any]], tuple[Any, list[Finding]]]] = {
+    "NodePool": read_node_pool,
+    "AKSNodeClass": read_node_class,
+    "NodeOverlay": read_overlay,
+}
 _NAMESPACED = (*WORKLOADS, "DaemonSet", "Pod", "LimitRange", "PersistentVolumeClaim")
 
 # Other projects reuse these kinds' names, under groups of their own.
@@ -53,7 +60,6 @@ _NOT_APPLIED = {
     "HorizontalPodAutoscaler": "the plan uses the workload's own replica count",
     "Rollout": "its pods are not planned; add a Deployment with the same template",
     "Kustomization": "it is not applied; give the output of `kubectl kustomize`",
-    "NodeOverlay": "its prices and capacity are not applied",
     "CapacityBuffer": "no headroom is planned",
 }
 _REPLACED = {
@@ -90,7 +96,7 @@ class Bundle:
             return
         elif kind in _REPLACED:
             raise ValueError(f"{_REPLACED[kind]}. `nodesmith convert` rewrites it")
-        elif kind in ("NodePool", "AKSNodeClass"):
+        elif kind in CUSTOM:
             self.add_custom(document.body)
         elif kind in SCHEMAS:
             self.put(kind, msgspec.convert(document.body, SCHEMAS[kind]))
@@ -98,7 +104,7 @@ class Bundle:
 
     def add_custom(self, body: dict[str, Any]) -> None:
         kind = body["kind"]
-        model, findings = read_node_pool(body) if kind == "NodePool" else read_node_class(body)
+        model, findings = CUSTOM[kind](body)
         self.kinds.setdefault(kind, {})["", model.name] = model
         self.findings += (structs.replace(f, subject=Subject(kind, model.name)) for f in findings)
 
@@ -137,6 +143,7 @@ class Bundle:
             daemon_sets=tuple(as_they_run(daemons, pods)),
             node_pools=tuple(both.of("NodePool", NodePool)),
             node_classes=tuple(both.of("AKSNodeClass", NodeClass)),
+            overlays=tuple(both.of("NodeOverlay", NodeOverlay)),
             namespaces={n.metadata.name: n.metadata.labels for n in both.of("Namespace", Named)},
             warnings=tuple(dict.fromkeys(map(str, self.findings + files.findings))),
         )

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from nodesmith.model.catalog import parse_size_name
+
 _CLUSTER_ID = re.compile(
     r"/subscriptions/([0-9a-f-]{36})/resourcegroups/([-\w.()]{0,89}[-\w()])"
     r"/providers/microsoft\.containerservice/managedclusters/([a-z0-9][-\w]{0,62})",
@@ -49,12 +51,39 @@ class Ceilings(_Strict, frozen=True):
     usd_per_hour: Annotated[float, Meta(ge=0, le=1e9)] = 100.0
 
 
+_Percent = Annotated[float, Meta(ge=0, lt=100)]
+
+
+class Reservation(_Strict, frozen=True):
+    vm_size: str
+    count: Annotated[int, Meta(ge=0, le=100_000)]
+    # It covers any size of the family, by vCPUs.
+    size_flexibility: bool = True
+
+    def __post_init__(self) -> None:
+        parse_size_name(self.vm_size)
+
+
+class SavingsPlan(_Strict, frozen=True):
+    usd_per_hour: Annotated[float, Meta(ge=0, le=1e9)]
+    discount_percent: _Percent
+
+
+class Prices(_Strict, frozen=True):
+    """What this cluster's owner pays, where that is not the list price."""
+
+    discount_percent: _Percent = 0
+    reservations: tuple[Reservation, ...] = ()
+    savings_plans: tuple[SavingsPlan, ...] = ()
+
+
 class PolicySpec(_Strict, frozen=True):
     cluster_id: str
     mode: Literal["observe", "provision"] = "observe"
     # The stop switch: nothing is removed, and capacity is still added.
     paused: bool | None = None
     ceilings: Ceilings = Ceilings()
+    prices: Prices = Prices()
 
     def __post_init__(self) -> None:
         ClusterId.parse(self.cluster_id)

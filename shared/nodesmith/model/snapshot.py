@@ -8,7 +8,9 @@ from msgspec import Struct
 from nodesmith.model.catalog import Catalog, Shortage
 from nodesmith.model.nodepools import NodeClass, NodePool
 from nodesmith.model.nodes import Node
+from nodesmith.model.overlays import NodeOverlay
 from nodesmith.model.pods import Pod
+from nodesmith.model.policy import Prices
 from nodesmith.model.quantity import Resources
 
 MAX_NODES = 5000
@@ -32,6 +34,7 @@ class Objects(Struct, frozen=True):
     daemon_sets: tuple[Pod, ...] = ()
     node_pools: tuple[NodePool, ...] = ()
     node_classes: tuple[NodeClass, ...] = ()
+    overlays: tuple[NodeOverlay, ...] = ()
     # Their labels, by name.
     namespaces: Mapping[str, Mapping[str, str]] = {}
     warnings: tuple[str, ...] = ()
@@ -61,10 +64,12 @@ class Snapshot(Struct, frozen=True):
     catalog: Catalog
     node_model: NodeModel = NodeModel.NAP
     default_max_pods: int = 250
+    prices: Prices = Prices()
     shortages: tuple[Shortage, ...] = ()
     # Allocatable as real nodes reported it, by `allocatable_key`.
     learnt: Mapping[str, Resources] = {}
-    open_pools: tuple[OpenPool, ...] = ()
+    # None where only the nodes can tell, as in files.
+    open_pools: tuple[OpenPool, ...] | None = None
     # One of the hundred is always the system pool.
     free_pool_slots: int = MAX_AGENT_POOLS - 1
     launches_left: int | None = None

@@ -11,21 +11,24 @@ from nodesmith.model.catalog import REGION_QUOTA, SPOT_QUOTA
 from nodesmith.model.nodepools import NODES
 from nodesmith.model.nodes import Node
 from nodesmith.model.quantity import Resources, describe, enough, figure, total
-from nodesmith.model.snapshot import MAX_AGENT_POOLS, MAX_NODES_PER_POOL, NodeModel
+from nodesmith.model.snapshot import MAX_AGENT_POOLS, MAX_NODES_PER_POOL
 from nodesmith.provisioning.offerings import Offerings
+from nodesmith.provisioning.pool_slots import PoolSlots
 from nodesmith.scheduling.allocatable import capacity
-from nodesmith.scheduling.node_affinity import Mask
+from nodesmith.scheduling.node_affinity import Indices, Mask
 from nodesmith.scheduling.refusal import Refusal, Rule
 
 Floats = NDArray[np.float64]
 
 # Prices are summed as floats, and a fleet that costs exactly the ceiling is allowed.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
 class _Cap:
-    rule: Rule
+    # None for a commitment, which refuses nothing: the same node is on sale without it.
+    rule: Rule | None
     name: str
     limit: float
     used: float
@@ -43,14 +46,12 @@ class Allowance:
         snapshot = offerings.snapshot
         self._offerings = offerings
         self._caps = [*_limits(offerings), *_quotas(offerings), *_ceilings(offerings)]
+        self._caps += _commitments(offerings)
         self._takes = np.array([c.takes for c in self._caps]).reshape(
             len(self._caps), len(offerings)
         )
         self._left = np.array([cap.limit - cap.used for cap in self._caps], dtype=float)
-        self._pooled = snapshot.node_model is NodeModel.AGENT_POOL
-        self.bought = np.zeros(len(offerings), dtype=np.int64)
-        self.has_pool: Mask = np.zeros(len(offerings), dtype=bool)
-        self._pool_room = np.full(len(offerings), MAX_NODES_PER_POOL)
+        self.pools = PoolSlots(offerings)
 
         self._bars = [
             (Refusal(Rule.NODE_POOL_PAUSED, reason), offerings.of_pool(name))
@@ -62,70 +63,62 @@ class Allowance:
                 f"for the next try at {shortage.until:%H:%M} UTC"
             )
             self._bars.append((Refusal(Rule.UNAVAILABLE, reason), offerings.short(shortage)))
-        for pool in snapshot.open_pools:
-            if (row := offerings.row_of(pool.shape)) is not None:
-                self.has_pool[row] = True
-                self._pool_room[row] -= pool.nodes
-                if pool.busy:
-                    busy = Refusal(Rule.AGENT_POOL_BUSY, f"has to wait: {pool.busy}")
-                    self._bars.append((busy, np.arange(len(offerings)) == row))
+        for pool in snapshot.open_pools or ():
+            if pool.busy and (row := offerings.row_of(pool.shape)) is not None:
+                busy = Refusal(Rule.AGENT_POOL_BUSY, f"has to wait: {pool.busy}")
+                self._bars.append((busy, offerings.shape_of == row))
         self._barred: Mask = np.zeros(len(offerings), dtype=bool)
         for _, rows in self._bars:
             self._barred |= rows
 
     def fork(self) -> "Allowance":
         other = copy.copy(self)
-        other._left, other.bought = self._left.copy(), self.bought.copy()
+        other._left, other.pools = self._left.copy(), self.pools.fork()
         return other
 
     def buy(self, row: int, count: int = 1) -> None:
         """A negative count gives nodes back."""
         self._left -= self._takes[:, row] * count
-        self.bought[row] += count
+        self.pools.buy(row, count)
 
-    def affordable(self) -> Mask:
-        rows = ~self._barred & ~self._lacking_pool()
-        for takes, left in zip(self._takes, self._left, strict=True):
-            rows &= takes <= max(left, 0) + _ROUNDING
-        return rows
+    def affordable(self, rows: Indices | slice = _ALL) -> Mask:
+        within = self._takes[:, rows] <= np.maximum(self._left, 0)[:, None] + ROUNDING
+        return np.asarray(within.all(axis=0) & ~(self._barred | self.pools.lacking())[rows])
+
+    def limits(self) -> tuple[Floats, Floats]:
+        """For each limit, what a node of each offering takes from it, and what is left."""
+        return self._takes, np.maximum(self._left, 0)
 
     def refusal(self, rows: Mask) -> Refusal | None:
         """Why none of `rows` can be bought: the check that takes the last of them away."""
         checks = list(self._bars)
+        rows = rows & (self._offerings.shape_of == np.arange(len(rows)))
         for cap, left in zip(self._caps, self._left, strict=True):
-            over = cap.takes > max(left, 0) + _ROUNDING
-            if (rows & over).any():
+            over = cap.takes > max(left, 0) + ROUNDING
+            if cap.rule and (rows & over).any():
                 reason = _cap_reason(cap, left, cap.takes[rows & over].min())
                 checks.append((Refusal(cap.rule, reason), over))
         full = (
             f"needs an agent pool with room, and AKS allows {MAX_AGENT_POOLS} pools of "
             f"{MAX_NODES_PER_POOL:,} nodes; allow sizes that already have one, or delete a pool"
         )
-        checks.append((Refusal(Rule.AGENT_POOL_LIMIT, full), self._lacking_pool()))
+        checks.append((Refusal(Rule.AGENT_POOL_LIMIT, full), self.pools.lacking()))
         for refusal, refused in sorted(checks, key=lambda check: list(Rule).index(check[0].rule)):
             rows = rows & ~refused
             if not rows.any():
                 return refusal
         return None
 
-    def _lacking_pool(self) -> Mask:
-        if not self._pooled:
-            return np.zeros(len(self.bought), dtype=bool)
-        opened = ~self.has_pool & (self.bought > 0)
-        full: Mask = self.bought >= self._pool_room
-        if opened.sum() >= self._offerings.snapshot.free_pool_slots:
-            full |= ~self.has_pool & ~opened
-        return full
-
 
 def _limits(offerings: Offerings) -> Iterator[_Cap]:
     objects = offerings.snapshot.objects
-    for pool in objects.node_pools:
+    for pool in sorted(objects.node_pools, key=lambda pool: pool.name):
         if not pool.limits:
             continue
         rows = np.flatnonzero(offerings.of_pool(pool.name)).tolist()
         capacities = [
-            {NODES: 1} | capacity(o.sku.size, o.template.max_pods, o.template.node_class.os_disk_gb)
+            {NODES: 1, **o.further_resources}
+            | capacity(o.sku.size, o.template.max_pods, o.template.node_class.os_disk_gb)
             for o in map(offerings.__getitem__, rows)
         ]
         used = pool_usage(objects.nodes, pool.name)
@@ -153,7 +146,15 @@ def _ceilings(offerings: Offerings) -> Iterator[_Cap]:
         each = np.ones(len(offerings))
         yield _Cap(Rule.CEILING, "launchesPerHour", snapshot.launches_left, 0, each)
     if snapshot.usd_per_hour_left is not None:
-        yield _Cap(Rule.CEILING, "usdPerHour", snapshot.usd_per_hour_left, 0, offerings.price)
+        yield _Cap(Rule.CEILING, "usdPerHour", snapshot.usd_per_hour_left, 0, offerings.list_price)
+
+
+def _commitments(offerings: Offerings) -> Iterator[_Cap]:
+    for each in offerings.commitments:
+        takes = [
+            each.takes[s.size.name] if s.covered_by == each.name else 0 for s in offerings.skus
+        ]
+        yield _Cap(None, each.name, each.unused, 0, np.array(takes, dtype=float)[offerings.sku_of])
 
 
 def _cap_reason(cap: _Cap, left: float, least: float) -> str:

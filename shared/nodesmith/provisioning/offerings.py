@@ -1,6 +1,6 @@
 """Everything that could be bought, as arrays: a row for each template, size, zone and capacity."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +10,12 @@ from nodesmith.model import labels
 from nodesmith.model.catalog import Shortage
 from nodesmith.model.nodepools import NodePool
 from nodesmith.model.pods import Needs
-from nodesmith.model.quantity import Resources
+from nodesmith.model.quantity import MEMORY, Resources
 from nodesmith.model.requirements import Requirement, Term
 from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
 from nodesmith.model.taints import SPOT_TAINT, Toleration
+from nodesmith.provisioning.commitments import commitments
+from nodesmith.provisioning.overlays import Overlaid
 from nodesmith.provisioning.skus import Sku, skus_of
 from nodesmith.provisioning.templates import Template, pool_requirements, templates_of
 from nodesmith.scheduling.allocatable import allocatable, carried_over, observed_allocatable
@@ -29,11 +31,20 @@ from nodesmith.scheduling.refusal import Refusal, Rule
 from nodesmith.scheduling.resources import Amounts, ResourceColumns
 from nodesmith.scheduling.taints import HARD, untolerated
 
+# A node that costs nothing still counts for a little, so that none is larger than it need be.
+_FREE_SHARE = 0.001
+# The kernel takes these out of the memory that other pods can have.
+_HUGE_PAGES = "hugepages-"
+
 
 @dataclass(frozen=True)
 class Offering:
     template: Template
     sku: Sku
+    # What it adds to the owner's bill.
+    price: float
+    # Those of NodeOverlays.
+    further_resources: Resources
 
     @property
     def shape(self) -> Shape:
@@ -45,7 +56,8 @@ class Offering:
 class Offerings:
     def __init__(self, snapshot: Snapshot, wanted: Sequence[Needs], columns: ResourceColumns):
         self.snapshot = snapshot
-        self.skus, self._sku_labels = skus_of(snapshot)
+        self.commitments = commitments(snapshot)
+        self.skus, self._sku_labels = skus_of(snapshot, self.commitments)
         self._cluster_labels = cluster_labels(snapshot.objects.nodes, snapshot.node_model)
         self.templates: list[Template] = []
         # NodePools that have no offering at all.
@@ -60,11 +72,20 @@ class Offerings:
 
         self._template_labels = LabelTable([self._labels_of(t) for t in self.templates])
 
-        self.price = np.array([sku.price for sku in self.skus])[self.sku_of]
+        self.list_price = np.array([sku.price for sku in self.skus])[self.sku_of]
         self.vcpus = np.array([sku.size.vcpus for sku in self.skus])[self.sku_of]
         self.weight = np.array([t.pool.weight for t in self.templates])[self.template_of]
         self.spot: Mask = self.admitted(Requirement(labels.CAPACITY_TYPE, "In", (labels.SPOT,)))
         self.spot_tainted: Mask = self.spot & (snapshot.node_model is NodeModel.AGENT_POOL)
+        discounted = np.where(self.spot, 1, 1 - snapshot.prices.discount_percent / 100)
+        self.overlaid = Overlaid(
+            snapshot.objects.overlays, self.matching, self.list_price * discounted
+        )
+        covered = np.array([bool(sku.covered_by) for sku in self.skus], dtype=bool)[self.sku_of]
+        self.price = np.where(covered, 0, self.overlaid.price.round(8))
+        # The price by which offerings are compared.
+        nudges = np.array([sku.nudge for sku in self.skus])[self.sku_of]
+        self.rank = np.maximum(self.price, self.list_price * _FREE_SHARE) * nudges
         self.allocatable: Amounts = self._allocatable(columns)
         self.has_min_values = any(template.pool.min_values for template in self.templates)
         # What is left for pending pods once the DaemonSets have taken theirs.
@@ -78,7 +99,9 @@ class Offerings:
         return len(self.sku_of)
 
     def __getitem__(self, row: int) -> Offering:
-        return Offering(self.templates[self.template_of[row]], self.skus[self.sku_of[row]])
+        further = {name: int(own[row]) for name, own in self.overlaid.capacity.items() if own[row]}
+        template, sku = self.templates[self.template_of[row]], self.skus[self.sku_of[row]]
+        return Offering(template, sku, float(self.price[row]), further)
 
     def of_pool(self, name: str) -> Mask:
         return self._by_template(template.pool.name == name for template in self.templates)
@@ -164,9 +187,31 @@ class Offerings:
     def row_of(self, shape: Shape) -> int | None:
         return self._rows_by_shape.get(shape)
 
+    def in_each_zone(self, row: int) -> Indices:
+        """The rows that differ from this one in their zone at most."""
+        rows = np.flatnonzero(self._products == self._products[row])
+        return rows[self.price[rows] == self.price[row]]
+
+    @cached_property
+    def shape_of(self) -> Indices:
+        """For each row, the first of its shape. Only what pays for it can tell two apart."""
+        shapes = self._numbered((s.size.name, s.zone, s.capacity_type) for s in self.skus)
+        _, firsts, numbers = np.unique(shapes, return_index=True, return_inverse=True)
+        return np.asarray(firsts[numbers])
+
+    @cached_property
+    def _products(self) -> Indices:
+        return self._numbered((s.size.name, s.capacity_type, s.covered_by) for s in self.skus)
+
+    def _numbered(self, by_sku: Iterable[Hashable]) -> Indices:
+        """Equal for rows of one template whose SKUs have equal keys."""
+        numbers: dict[Hashable, int] = {}
+        codes = np.array([numbers.setdefault(key, len(numbers)) for key in by_sku], dtype=np.intp)
+        return np.asarray(self.template_of * len(numbers) + codes[self.sku_of])
+
     @cached_property
     def _rows_by_shape(self) -> dict[Shape, int]:
-        return {self[row].shape: row for row in range(len(self))}
+        return {self[row].shape: row for row in np.unique(self.shape_of).tolist()}
 
     def _by_template(self, flags: Iterable[bool]) -> Mask:
         return np.fromiter(flags, dtype=bool)[self.template_of]
@@ -214,6 +259,12 @@ class Offerings:
                 )
             rows = self.template_of == index
             result[rows] = by_settings[settings][size_of[rows]]
+        for name, offered in self.overlaid.capacity.items():
+            if name in columns.names:
+                column = result[:, columns.names.index(name)]
+                column[:] = np.where(column > 0, column, offered)
+            if name.startswith(_HUGE_PAGES):
+                result[:, columns.names.index(MEMORY)] -= offered
         return result
 
 

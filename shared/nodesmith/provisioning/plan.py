@@ -35,15 +35,24 @@ class Plan:
     warnings: tuple[str, ...] = ()
     # The pods that have a node, in an order in which the scheduler accepts each on its node.
     order: tuple[Pod, ...] = ()
+    # No nodes that hold the pods of `nodes` cost less.
+    lower_bound: float = 0
 
     @property
     def usd_per_hour(self) -> float:
-        return round(sum((node.offering.sku.price for node in self.nodes), 0.0), 6)
+        return round(sum((node.offering.price for node in self.nodes), 0.0), 6)
+
+    @property
+    def gap(self) -> float:
+        """The share of the cost that a better plan could save at the very most."""
+        return round(1 - self.lower_bound / self.usd_per_hour, 6) if self.usd_per_hour else 0.0
 
     def to_json(self) -> dict[str, Any]:
         """The output of `nodesmith plan -o json`. Keys may be added, and never removed."""
         return {
             "usdPerHour": self.usd_per_hour,
+            "lowerBoundUsdPerHour": self.lower_bound,
+            "gap": self.gap,
             "nodes": [self.node_json(node) for node in self.nodes],
             "existing": [
                 {"name": name, "pods": [pod.key for pod in pods]} for name, pods in self.existing
@@ -65,7 +74,9 @@ class Plan:
             "vmSize": sku.size.name,
             "zone": zone_label(self.region, sku.zone),
             "capacityType": sku.capacity_type,
-            "usdPerHour": sku.price,
+            "usdPerHour": node.offering.price,
+            "listUsdPerHour": sku.price,
+            "coveredBy": sku.covered_by or None,
             "pods": [pod.key for pod in node.pods],
             "labels": dict(sorted(node.offering.template.labels.items())),
             "allocatable": _amounts_json(node.allocatable),

@@ -8,6 +8,7 @@ from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.fleet import Fleet, NewHost
 from nodesmith.provisioning.groups import natural_order
+from nodesmith.provisioning.packing.bound import lower_bound
 from nodesmith.provisioning.plan import NewNode, Plan
 from nodesmith.provisioning.problem import Problem
 from nodesmith.provisioning.reasons import Reasons
@@ -17,6 +18,7 @@ from nodesmith.provisioning.warnings import (
     input_warnings,
     missed_spot,
     price_of_preferences,
+    price_warnings,
     too_many_nodes,
 )
 from nodesmith.scheduling.census import Host
@@ -66,12 +68,14 @@ def make_plan(snapshot: Snapshot) -> Plan:
         warnings=(
             *caveat,
             *input_warnings(snapshot, wanting),
+            *price_warnings(offerings),
             *missed_spot(fleet),
             *guessed_disks(nodes),
             *too_many_nodes(fleet),
             *remarks,
         ),
         order=tuple(order),
+        lower_bound=round(lower_bound(fleet), 6),
     )
 
 

@@ -10,14 +10,13 @@ from itertools import islice
 
 import numpy as np
 
-from nodesmith.provisioning.crowding import Crowding
 from nodesmith.provisioning.fleet import Fleet, NewHost, Seat
 from nodesmith.provisioning.lots import Lot, Parcel
-from nodesmith.provisioning.packer import Demand, pack
-from nodesmith.provisioning.problem import Load, Problem
+from nodesmith.provisioning.packing.demand import demand_of
+from nodesmith.provisioning.packing.packer import pack
+from nodesmith.provisioning.problem import Problem
 from nodesmith.provisioning.sketch import Sketch, Stance
 from nodesmith.scheduling.census import Host
-from nodesmith.scheduling.node_affinity import Mask
 
 _MOST_ROUNDS = 100
 _STANCES = (Stance.LAUNCHABLE, Stance.PRESENT, Stance.ONE_NODE, Stance.WITHOUT_LAUNCHING)
@@ -96,7 +95,7 @@ def _bought(fleet: Fleet, sketch: Sketch, wishful: bool) -> tuple[list[NewHost],
 
     hosts, loose_seats = list(fleet.new_hosts), []
     real: dict[Host, Host] = {host: host for host in fleet.hosts}
-    demand = _demand(problem, lots, wishful)
+    demand = demand_of(problem, lots, wishful)
     for purchase in pack(problem.offerings, demand, waiting, fleet.allowance) if lots else ():
         hosts.append(host := NewHost(problem.offerings.site(purchase.row), purchase.row))
         for position, copies in purchase.load.items():
@@ -106,23 +105,6 @@ def _bought(fleet: Fleet, sketch: Sketch, wishful: bool) -> tuple[list[NewHost],
                 loose_seats += [Seat(group, host, copies) for group in lot.load]
     seats = [seat._replace(host=real[seat.host]) for seat in fleet.seats if seat.host in real]
     return hosts, seats + loose_seats
-
-
-def _demand(problem: Problem, lots: Sequence[Lot], wishful: bool) -> Demand:
-    def holding(by_lot: Load) -> Mask:
-        load: Counter[int] = Counter()
-        for position, copies in by_lot.items():
-            load.update({group: n * copies for group, n in lots[position].load.items()})
-        return problem.holding(load)
-
-    priorities = [max(problem.groups[g].needs.priority for g in lot.load) for lot in lots]
-    return Demand(
-        requests=np.array([problem.needed(lot.load) for lot in lots], dtype=np.int64),
-        priority=np.array(priorities, dtype=np.int64),
-        eligible=np.array([lot.options for lot in lots], dtype=bool),
-        crowding=Crowding(problem, lots, wishful),
-        holding=holding if problem.offerings.has_min_values else None,
-    )
 
 
 def _right_sized(problem: Problem, hosts: Sequence[NewHost], seats: Sequence[Seat]) -> Fleet:

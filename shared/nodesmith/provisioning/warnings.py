@@ -8,7 +8,9 @@ from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import DISKS
 from nodesmith.model.snapshot import MAX_NODES, NodeModel, Objects, Snapshot
 from nodesmith.model.taints import SPOT_TAINT
+from nodesmith.provisioning.commitments import unknown_reserved_sizes
 from nodesmith.provisioning.fleet import Fleet
+from nodesmith.provisioning.offerings import Offerings
 from nodesmith.provisioning.plan import NewNode
 from nodesmith.provisioning.reasons import SPOT_FIX
 from nodesmith.provisioning.templates import LEAST_MAX_PODS
@@ -81,6 +83,12 @@ def price_of_preferences(wishful: Fleet, plain: Fleet) -> Iterator[str]:
             f"Preferences and other soft rules add ${extra:.3f} an hour: with them the plan "
             f"launches {len(wishful.new_hosts)} node(s), and without them {len(plain.new_hosts)}."
         )
+
+
+def price_warnings(offerings: Offerings) -> Iterator[str]:
+    yield from offerings.overlaid.warnings
+    for name in unknown_reserved_sizes(offerings.snapshot):
+        yield f"The reservation of {name} is not counted, because the catalogue lacks that size."
 
 
 def too_many_nodes(fleet: Fleet) -> Iterator[str]:

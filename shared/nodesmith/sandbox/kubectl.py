@@ -28,6 +28,7 @@ KINDS = {
     "Lease": ("apis/coordination.k8s.io/v1", "leases", True),
     "NodePool": ("apis/karpenter.sh/v1", "nodepools", False),
     "NodeClaim": ("apis/karpenter.sh/v1", "nodeclaims", False),
+    "NodeOverlay": ("apis/karpenter.sh/v1alpha1", "nodeoverlays", False),
     "AKSNodeClass": ("apis/karpenter.azure.com/v1beta1", "aksnodeclasses", False),
     "ClusterRole": ("apis/rbac.authorization.k8s.io/v1", "clusterroles", False),
     "ClusterRoleBinding": ("apis/rbac.authorization.k8s.io/v1", "clusterrolebindings", False),

@@ -9,6 +9,9 @@ from nodesmith.model.quantity import ATTACHMENTS, CPU, DISKS, MEMORY, PODS, Reso
 
 Amounts = NDArray[np.int64]
 
+# CPU and memory come before it.
+PODS_COLUMN = 2
+
 _NO_LIMIT = 10**6
 
 

@@ -6,7 +6,7 @@ from nodesmith.adapters.files import read_sources
 from nodesmith.manifests.documents import read_documents
 from nodesmith.sandbox.kubectl import KINDS, Object
 
-_KARPENTER_KINDS = ("NodePool", "NodeClaim", "AKSNodeClass")
+_KARPENTER_KINDS = ("NodePool", "NodeClaim", "NodeOverlay", "AKSNodeClass")
 
 # Exactly what `provision` mode needs, so that the end-to-end tests show it to be enough.
 ROLE = """
@@ -22,7 +22,7 @@ rules:
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
-- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
+- {apiGroups: [karpenter.sh], resources: [nodepools, nodeoverlays], verbs: [list]}
 - {apiGroups: [karpenter.sh], resources: [nodepools/status], verbs: [patch]}
 - {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses], verbs: [list]}
 ---
@@ -35,11 +35,12 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodesmith}]
 
 
 def karpenter_crds(folder: Path | None) -> list[Object]:
-    """Upstream's from `folder`. Without one, definitions of our own that accept anything."""
-    if folder is None:
-        return [_permissive(kind) for kind in _KARPENTER_KINDS]
-    documents = (d for source in read_sources([str(folder)]) for d in read_documents(source))
-    return [d.body for d in documents if d.kind == "CustomResourceDefinition"]
+    """Upstream's from `folder`. For any other kind, a definition that accepts anything."""
+    sources = read_sources([str(folder)]) if folder else []
+    documents = (document for source in sources for document in read_documents(source))
+    found = [d.body for d in documents if d.kind == "CustomResourceDefinition"]
+    defined = {body["spec"]["names"]["kind"] for body in found}
+    return found + [_permissive(kind) for kind in _KARPENTER_KINDS if kind not in defined]
 
 
 def _permissive(kind: str) -> Object:

@@ -1,4 +1,4 @@
-"""Chooses new nodes for groups of pods, by price.
+"""The packer that always gets somewhere: it buys one node after another, and never looks back.
 
 Every candidate offering is filled with waiting pods at once, as arrays, and the one that carries
 the most for its price is bought. The last nodes are then merged where one costs less than two.
@@ -6,16 +6,17 @@ the most for its price is bought. The last nodes are then merged where one costs
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from nodesmith.model.labels import NO_ZONE, ZONE
 from nodesmith.provisioning.allowance import Allowance, Floats
-from nodesmith.provisioning.crowding import Crowding, Fill
 from nodesmith.provisioning.offerings import Offerings
+from nodesmith.provisioning.packing.crowding import Fill
+from nodesmith.provisioning.packing.demand import Demand, Purchase
+from nodesmith.provisioning.packing.zones import Zones
 from nodesmith.scheduling.node_affinity import Indices, Mask
 from nodesmith.scheduling.resources import Amounts, how_many_fit
 
@@ -27,40 +28,15 @@ _BATCH = 32
 _SHARE_EXCEEDED = 1.5
 
 
-@dataclass(frozen=True)
-class Purchase:
-    row: int
-    # Pods by the index of their group.
-    load: Counter[int]
-
-
-@dataclass(frozen=True)
-class Demand:
-    """One row for each group of pods that are alike."""
-
-    requests: Amounts
-    priority: Amounts
-    # The offerings that could hold one pod of the group.
-    eligible: Mask
-    crowding: Crowding
-    # The offerings that a load may have, where that takes more than room and eligibility.
-    holding: Callable[[Counter[int]], Mask] | None = None
-
-
-def pack(
-    offerings: Offerings, demand: Demand, waiting: Amounts, allowance: Allowance
+def pack_greedily(
+    offerings: Offerings, demand: Demand, weight: int, waiting: Amounts, allowance: Allowance
 ) -> list[Purchase]:
-    """NodePools are tried by falling weight. The pods placed are taken off `waiting`."""
-    purchases = []
-    for weight in sorted(set(offerings.weight.tolist()), reverse=True):
-        tier = offerings.weight == weight
-        has_fallback = (demand.eligible & (offerings.weight < weight)).any(axis=1)
-        runs = _runs(offerings, demand, tier, has_fallback, waiting, allowance)
-        for purchase in min(runs, key=_Run.shortfall).purchases:
-            allowance.buy(purchase.row)
-            waiting[list(purchase.load)] -= list(purchase.load.values())
-            purchases.append(purchase)
-    return purchases
+    """From the NodePools of one weight, until no further pod fits on anything affordable."""
+    if not waiting.any():
+        return []
+    has_fallback = np.asarray(demand.eligible[:, offerings.weight < weight].any(axis=1))
+    runs = _runs(offerings, demand, offerings.weight == weight, has_fallback, waiting, allowance)
+    return min(runs, key=_Run.shortfall).purchases
 
 
 def _runs(
@@ -82,10 +58,10 @@ def _runs(
         result.buy_all(cost, by_urgency)
         return result
 
-    yield (cheapest := run(offerings.price, by_urgency=False))
+    yield (cheapest := run(offerings.rank, by_urgency=False))
     if cheapest.waiting.any():
         for cost in (
-            offerings.price,
+            offerings.rank,
             offerings.vcpus,
             offerings.allocatable[:, 1],
             np.ones(len(tier)),
@@ -105,15 +81,12 @@ class _Run:
     def __post_init__(self) -> None:
         self.requests = self.demand.requests
         self.purchases: list[Purchase] = []
-        snapshot = self.offerings.snapshot
-        zones = (node.labels.get(ZONE, "") for node in snapshot.objects.nodes)
-        self._nodes_in_zone = Counter(zone.rpartition("-")[2] for zone in zones)
-        self._strained_zones = {shortage.zone for shortage in snapshot.shortages}
+        self._zones = Zones(self.offerings, self.allowance)
 
     def shortfall(self) -> tuple[list[int], float]:
         levels = sorted(set(self.urgency.tolist()), reverse=True)
         left_out = [int(self.waiting[self.urgency == level].sum()) for level in levels]
-        return left_out, round(sum(self.offerings.price[p.row] for p in self.purchases), 9)
+        return left_out, round(sum(self.offerings.rank[p.row] for p in self.purchases), 9)
 
     def buy_all(self, cost: Floats, by_urgency: bool) -> None:
         candidates = np.zeros(0, dtype=np.intp)
@@ -138,7 +111,7 @@ class _Run:
         """Leaves out each offering that one no dearer beats on room and on the pods it takes."""
         takers = self.eligible[self.waiting > 0]
         rows = np.flatnonzero(affordable & takers.any(axis=0))
-        rows = rows[np.lexsort((self.offerings.price[rows], cost[rows]))]
+        rows = rows[np.lexsort((self.offerings.rank[rows], cost[rows]))]
         room, takes = self.offerings.room[rows], np.packbits(takers[:, rows], axis=0).T
         kept = []
         while len(rows):
@@ -161,15 +134,15 @@ class _Run:
         forced = self.demand.crowding.nodes_forced(self.waiting * (worth > 0))
         keys = (-worth, -forced, -self.urgency * by_urgency)
         order = active[np.lexsort([key[active] for key in keys])]
+        if (nodes := forced[order[0]]) > 1:
+            # That many nodes are needed anyway, so each should take its share of the other pods.
+            candidates = candidates[self.eligible[order[0], candidates]]
+            share = _SHARE_EXCEEDED * (worth @ self.waiting) / nodes
+            candidates = candidates[cost[candidates] <= max(share, cost[candidates].min())]
         taken = self._filled(candidates, order)
         urgent = self.urgency == self.urgency[active].max() if by_urgency else True
         carried = (worth * urgent)[order] @ taken
         merit = np.round(carried / cost[candidates], 9)
-        if (nodes := forced[order[0]]) > 1:
-            # That many nodes are needed anyway, so each should take its share of the other pods.
-            share = _SHARE_EXCEEDED * (worth @ self.waiting) / nodes
-            helps = taken[0] > 0
-            merit *= helps & (cost[candidates] <= max(share, cost[candidates][helps].min()))
         # Candidates are in rising order of cost, so a tie goes to the smaller node.
         load = zip(order, taken[:, np.argmax(merit)], strict=True)
         return Counter({int(group): int(pods) for group, pods in load if pods})
@@ -215,24 +188,18 @@ class _Run:
         rows = np.flatnonzero(holds & self.allowance.affordable())
         if not len(rows):
             return None
-        for measure in (cost, offerings.price):
+        for measure in (cost, offerings.rank):
             rows = rows[measure[rows] == measure[rows].min()]
-
-        def preference(row: int) -> tuple[int, ...]:
-            zone = offerings[row].sku.zone
-            new_pool, strained = not self.allowance.has_pool[row], zone in self._strained_zones
-            return zone == NO_ZONE, strained, new_pool, self._nodes_in_zone[zone]
-
-        return min(rows.tolist(), key=preference)
+        return self._zones.best(rows.tolist())
 
     def _merge_tail(self) -> None:
-        price = self.offerings.price
+        price = self.offerings.rank
         for pair in combinations(self.purchases[-_MERGED_TAIL:], 2):
             for purchase in pair:
                 self._buy(purchase, -1)
             load = pair[0].load + pair[1].load
             row = self._cheapest_for(load, price) if self.demand.crowding.allows(load) else None
-            if row is not None and price[row] < price[pair[0].row] + price[pair[1].row] - 1e-9:
+            if row is not None and price[row] < price[pair[0].row] + price[pair[1].row]:
                 self._buy(Purchase(row, load))
                 self._merge_tail()
                 return
@@ -242,7 +209,7 @@ class _Run:
     def _buy(self, purchase: Purchase, count: int = 1) -> None:
         """A count of -1 undoes the purchase."""
         self.allowance.buy(purchase.row, count)
-        self._nodes_in_zone[self.offerings[purchase.row].sku.zone] += count
+        self._zones.count(purchase.row, count)
         for group, pods in purchase.load.items():
             self.waiting[group] -= pods * count
         if count > 0:

@@ -1,0 +1,60 @@
+"""Proves how little the new nodes of a plan could possibly cost."""
+
+from collections import Counter
+
+import numpy as np
+
+from nodesmith.provisioning.fleet import Fleet
+from nodesmith.provisioning.lots import Lot
+from nodesmith.provisioning.packing.demand import demand_of
+from nodesmith.provisioning.packing.effort import Effort
+from nodesmith.provisioning.packing.puzzle import Puzzle, puzzle_of
+from nodesmith.provisioning.packing.relaxation import Relaxation
+from nodesmith.scheduling.node_affinity import Indices, Mask
+
+_PAIRS = (3300, 10_000, 30_000)
+# The search in whole nodes is for small plans, which fractions of large nodes flatter the most.
+_MOST_NODES_SEARCHED, _MOST_PAIRS_SEARCHED = 12, 600
+_TIGHT = 0.99
+
+
+def lower_bound(fleet: Fleet) -> float:
+    """For any nodes that hold the pods which this fleet has on new ones.
+
+    Eligibility, room, limits and hard caps on one node are kept. Rules about zones, preferences,
+    weights and pool slots are dropped, which can only make it lower.
+    """
+    problem, offerings = fleet.problem, fleet.problem.offerings
+    pods: Counter[int] = Counter()
+    for host in fleet.new_hosts:
+        pods.update(fleet.loads[host])
+    if not pods:
+        return 0
+    site = fleet.new_hosts[0].site
+    rows = ((group, problem.fitting(group)) for group in sorted(pods))
+    lots = [Lot(Counter({group: 1}), fitting, fitting, site) for group, fitting in rows]
+    demand, allowance = demand_of(problem, lots, wishful=False), problem.allowance
+    counts = np.array([pods[group] for group in sorted(pods)], dtype=np.int64)
+    eligible = demand.eligible & allowance.affordable()
+    puzzle = puzzle_of(
+        offerings, demand, counts, allowance, eligible, offerings.price, charged=False
+    )
+
+    searching = len(fleet.new_hosts) <= _MOST_NODES_SEARCHED
+    return sum(_of_part(puzzle, kinds, types, searching) for kinds, types in puzzle.parts())
+
+
+def _of_part(puzzle: Puzzle, kinds: Indices, types: Mask, searching: bool) -> float:
+    waiting = np.zeros_like(puzzle.counts)
+    waiting[kinds] = puzzle.counts[kinds]
+    bound, own = 0.0, np.flatnonzero(types)
+    for pairs in _PAIRS:
+        relaxation = Relaxation(puzzle, waiting, own, puzzle.left, Effort(np.inf), pairs=pairs)
+        mix = relaxation.solve()
+        bound = max(bound, relaxation.bound(mix is not None))
+        # What the proof falls short of the mix by, it has lost to bundles that are too wide.
+        if mix is None or bound >= mix.cost * _TIGHT or not relaxation.is_bundled:
+            break
+    if mix and searching and not relaxation.is_bundled and relaxation.pairs <= _MOST_PAIRS_SEARCHED:
+        return max(bound, relaxation.bound_in_whole_nodes())
+    return bound
