@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test oracle check format install
+.PHONY: demo sandbox test oracle bench check format install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -20,6 +20,9 @@ test: check
 
 oracle: .venv/dev
 	$(BIN)/python -m tests.oracle.run $(FIRST) $(CASES)
+
+bench: .venv/dev
+	@$(BIN)/python -m benchmarks.plans $(BENCH) $(FLAGS)
 
 check: .venv/dev
 	$(BIN)/ruff check .
