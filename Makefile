@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test oracle bench check format install
+.PHONY: demo sandbox test oracle bench bench-landing bench-idle check format install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -23,6 +23,12 @@ oracle: .venv/dev
 
 bench: .venv/dev
 	@$(BIN)/python -m benchmarks.plans $(BENCH) $(FLAGS)
+
+bench-landing: .venv/dev
+	@$(BIN)/python -m benchmarks.landing $(BENCH) $(FLAGS)
+
+bench-idle: .venv/dev
+	@$(BIN)/python -m benchmarks.idle $(FLAGS)
 
 check: .venv/dev
 	$(BIN)/ruff check .

@@ -9,3 +9,9 @@ blueprint = func.Blueprint()
 @blueprint.timer_trigger(arg_name="timer", schedule=current_settings().schedule, use_monitor=False)
 def tick(timer: func.TimerRequest) -> None:
     current_app().on_timer()
+
+
+# A function of its own, so that a watch which lasts minutes holds up no tick.
+@blueprint.timer_trigger(arg_name="timer", schedule=current_settings().schedule, use_monitor=False)
+def watch_launches(timer: func.TimerRequest) -> None:
+    current_app().on_watch()

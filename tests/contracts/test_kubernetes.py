@@ -21,7 +21,7 @@ def test_a_list_is_whole_however_many_pages_it_has(world, kubernetes, monkeypatc
     objects = kubernetes.objects()
     waiting = [p for p in objects.pods if p.wants_node]
     assert [(p.unschedulable, p.needs.requests["cpu"]) for p in waiting] == [(True, 250)] * 5
-    assert kubernetes.count_unschedulable() == 5
+    assert len(kubernetes.unbound_pods()) == 5
     assert [pool.name for pool in objects.node_pools] == ["default"]
     assert sorted(d.name for d in objects.daemon_sets) == ["kube-proxy", "node-agents"]
 

@@ -42,7 +42,8 @@ class HttpApi:
         return cls(configuration, token)
 
     def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        patch = "json-patch" if isinstance(body, list) else "merge-patch"
+        kind = f"application/{patch}+json" if method == "PATCH" else "application/json"
         headers = {"Content-Type": kind, "Accept-Encoding": "gzip", "User-Agent": "nodesmith"}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token()}"

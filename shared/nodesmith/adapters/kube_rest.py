@@ -34,7 +34,7 @@ _PAGE_SIZE = 2000
 
 class Transport(Protocol):
     def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
-        """The status and the body. A PATCH is a JSON merge patch."""
+        """The status and the body. A PATCH is a JSON patch if a list, and else a merge patch."""
 
 
 class _ListMetadata(msgspec.Struct):
@@ -64,24 +64,41 @@ class Rest:
             raise KubernetesError(f"Kubernetes: {method} {path.partition('?')[0]}: {message}")
         return data
 
-    def items(self, path: str, fields: str = "", optional: bool = False) -> list[msgspec.Raw]:
+    def items(self, path: str, optional: bool = False, **selectors: str) -> list[msgspec.Raw]:
         """Every page, or an error. An `optional` kind may have no CRD in the cluster."""
         items: list[msgspec.Raw] = []
-        query = {"limit": str(_PAGE_SIZE)} | ({"fieldSelector": fields} if fields else {})
+        query = {"limit": str(_PAGE_SIZE), **selectors}
         while True:
             absent = (404,) if optional and "continue" not in query else ()
-            if (data := self.send("GET", f"{path}?{urlencode(query)}", tolerate=absent)) is None:
-                return []
-            try:
-                page = msgspec.json.decode(data, type=_Page)
-            except msgspec.DecodeError as error:
-                raise KubernetesError(
-                    f"Kubernetes: GET {path}: not a whole list: {error}"
-                ) from None
+            page = self._page(path, query, absent)
             items += page.items or ()
             if not page.metadata.next_page:
                 return items
             query["continue"] = page.metadata.next_page
 
+    def cached(self, path: str, **selectors: str) -> list[msgspec.Raw]:
+        """From the server's memory. A consistent read may have to search all of etcd."""
+        page = self._page(path, {"resourceVersion": "0", **selectors})
+        if page.metadata.next_page:
+            return self.items(path, False, **selectors)
+        return page.items or []
+
+    def first_cached(
+        self, path: str, most: int, **selectors: str
+    ) -> tuple[list[msgspec.Raw], bool]:
+        """Also whether those are all. At version 0 the server would ignore the limit."""
+        any_version = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
+        page = self._page(path, {**any_version, "limit": str(most), **selectors})
+        return page.items or [], not page.metadata.next_page
+
     def dicts(self, path: str, fields: str = "", optional: bool = False) -> list[dict[str, Any]]:
-        return [msgspec.json.decode(item) for item in self.items(path, fields, optional)]
+        items = self.items(path, optional, **({"fieldSelector": fields} if fields else {}))
+        return [msgspec.json.decode(item) for item in items]
+
+    def _page(self, path: str, query: dict[str, str], absent: Container[int] = ()) -> _Page:
+        if (data := self.send("GET", f"{path}?{urlencode(query)}", tolerate=absent)) is None:
+            return _Page(None, _ListMetadata())
+        try:
+            return msgspec.json.decode(data, type=_Page)
+        except msgspec.DecodeError as error:
+            raise KubernetesError(f"Kubernetes: GET {path}: not a whole list: {error}") from None

@@ -1,6 +1,6 @@
 """The Kubernetes port, for a real API server and for the simulated one alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TypeVar
 from urllib.parse import quote
@@ -9,11 +9,13 @@ import msgspec
 
 from nodesmith.adapters.kube_rest import LISTS, Rest, Transport
 from nodesmith.control.ports import KubernetesError
+from nodesmith.disruption.protection import occupant
 from nodesmith.manifests.bundle import CUSTOM, SCHEMAS, Bundle
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
 from nodesmith.model.digest import digest
 from nodesmith.model.finding import Finding, Subject
+from nodesmith.model.labels import IN_SERVICE, MANAGED
 from nodesmith.model.nodepools import NODES, NodePool
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
@@ -30,6 +32,10 @@ _FOR_PLANNING = (
     *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"),
 )
 
+# More pods than most nodes have DaemonSets.
+_GLANCE = 16
+# It is gone, or another of its name is there.
+_NOT_THAT_POD = (404, 409, 422)
 _PATCH_TRIES = 5
 _LONGEST_EVENT = 1024
 
@@ -38,8 +44,8 @@ class KubernetesCluster:
     def __init__(self, transport: Transport) -> None:
         self._rest = Rest(transport)
 
-    def objects(self) -> Objects:
-        return self._bundle(_STANDING, _FOR_PLANNING).objects()
+    def objects(self, with_pods: bool = True) -> Objects:
+        return self._bundle(_STANDING if with_pods else _STANDING[1:], _FOR_PLANNING).objects()
 
     def for_what_if(self) -> Bundle:
         return self._bundle((*_STANDING, *_FOR_PLANNING, "PriorityClass", "NodeClaim"), ())
@@ -60,12 +66,32 @@ class KubernetesCluster:
                     bundle.findings.append(Finding("error", "invalid", message, (), subject))
         return bundle
 
-    def count_unschedulable(self) -> int:
-        return sum(pod.unschedulable and pod.wants_node for pod in self._pods("spec.nodeName="))
+    def unbound_pods(self) -> list[Pod]:
+        return _pods(self._rest.cached(LISTS["Pod"], fieldSelector="spec.nodeName="))
+
+    def glance_at(self, node: str) -> list[Pod]:
+        fields = f"spec.nodeName={node}"
+        items, whole = self._rest.first_cached(LISTS["Pod"], _GLANCE, fieldSelector=fields)
+        for pod in (_decode(item, PodObject).model() for item in items):
+            if occupant([pod]):
+                return [pod]
+        return _pods(items if whole else self._rest.cached(LISTS["Pod"], fieldSelector=fields))
+
+    def new_nodes(self) -> list[Node]:
+        items = self._rest.cached(LISTS["Node"], labelSelector=f"{MANAGED},!{IN_SERVICE}")
+        return [_decode(item, NodeObject).model() for item in items]
+
+    def pods_labelled(self, key: str, values: Sequence[str]) -> list[Pod]:
+        return _pods(
+            self._rest.cached(LISTS["Pod"], labelSelector=f"{key} in ({','.join(values)})")
+        )
 
     def pods_on(self, node: str) -> list[Pod]:
-        nominated = (pod for pod in self._pods("spec.nodeName=") if pod.nominated_node == node)
-        return [*nominated, *self._pods(f"spec.nodeName={node}")]
+        unbound, bound = (
+            _pods(self._rest.items(LISTS["Pod"], fieldSelector=f"spec.nodeName={name}"))
+            for name in ("", node)
+        )
+        return [*(pod for pod in unbound if pod.nominated_node == node), *bound]
 
     def node(self, name: str) -> Node | None:
         data = self._rest.send("GET", _node_path(name), tolerate=(404,))
@@ -100,6 +126,19 @@ class KubernetesCluster:
         patch = {"metadata": {"labels": dict(labels), "annotations": dict(annotations)}}
         self._rest.send("PATCH", _node_path(node), patch, tolerate=(404,))
 
+    def tolerate(self, pod: Pod, taint: Taint) -> None:
+        toleration = {"operator": "Equal", **msgspec.to_builtins(taint)}
+        path, value = ("/-", toleration) if pod.needs.tolerations else ("", [toleration])
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": pod.uid},
+            {"op": "add", "path": f"/spec/tolerations{path}", "value": value},
+        ]
+        self._rest.send("PATCH", _pod_path(pod), patch, tolerate=_NOT_THAT_POD)
+
+    def nominate(self, pod: Pod, node: str) -> None:
+        patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node or None}}
+        self._rest.send("PATCH", f"{_pod_path(pod)}/status", patch, tolerate=_NOT_THAT_POD)
+
     def delete_node(self, name: str) -> None:
         self._rest.send("DELETE", _node_path(name), tolerate=(404,))
 
@@ -130,13 +169,18 @@ class KubernetesCluster:
         path = f"{LISTS['NodePool']}/{quote(pool.name, safe='')}/status"
         self._rest.send("PATCH", path, patch, tolerate=(404,))
 
-    def _pods(self, fields: str = "") -> list[Pod]:
-        return [_decode(item, PodObject).model() for item in self._rest.items(LISTS["Pod"], fields)]
-
     def _read(self, bundle: Bundle, kinds: Iterable[str]) -> None:
         for kind in kinds:
             for item in self._rest.items(LISTS[kind], optional=kind == "NodeClaim"):
                 bundle.put(kind, _decode(item, SCHEMAS[kind]))
+
+
+def _pods(items: Iterable[msgspec.Raw]) -> list[Pod]:
+    return [_decode(item, PodObject).model() for item in items]
+
+
+def _pod_path(pod: Pod) -> str:
+    return f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/pods/{quote(pod.name, safe='')}"
 
 
 def _node_path(name: str) -> str:

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -16,13 +17,20 @@ from nodesmith.control.registry import Registry
 from nodesmith.control.report import Report, last_run
 from nodesmith.control.settings import Settings, read_settings
 from nodesmith.control.waking import AzureEvent, clusters_concerned
-from nodesmith.errors import InputError
+from nodesmith.control.watching import look, state_to_watch
+from nodesmith.errors import InputError, NodesmithError
 from nodesmith.model.policy import ClusterId
 
 log = logging.getLogger("nodesmith")
 
 # A rollout forwards one event for each pod, and one run answers them all.
 _WAKE_GAP = timedelta(seconds=2)
+
+_LOOK_SECONDS = 1
+_ROUND_OF_ALL_CLUSTERS = timedelta(seconds=15)
+# Within the function's time-out. The next timer takes the watch up again.
+_LONGEST_WATCH = timedelta(minutes=7)
+_RUNS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -37,16 +45,51 @@ class App:
         clusters = clusters_concerned(self.ports.store, event) if event else []
         return self._reconcile(clusters, refresh=True)
 
+    def on_watch(self, clusters: Sequence[ClusterId] | None = None) -> None:
+        """Returns once no launch needs watching. The loop runs aside, so that no look is missed."""
+        clock, watched = self.ports.clock, list[ClusterId]()
+        runs: dict[ClusterId, Future[list[Report]]] = {}
+        end, next_round = clock.now() + _LONGEST_WATCH, clock.now()
+        with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
+
+            def start(cluster: ClusterId) -> None:
+                if cluster not in runs or runs[cluster].done():
+                    runs[cluster] = pool.submit(self._wake, cluster)
+                    runs[cluster].add_done_callback(_log_defect)
+
+            while clock.now() < end:
+                if clock.now() >= next_round:
+                    watched = list(clusters or Registry(self.ports.store).clusters())
+                    next_round = clock.now() + _ROUND_OF_ALL_CLUSTERS
+                if not (watched := [each for each in watched if self.look_at(each, start)]):
+                    return
+                clock.sleep(_LOOK_SECONDS)
+
+    def look_at(
+        self, cluster: ClusterId, wake: Callable[[ClusterId], object] | None = None
+    ) -> bool:
+        """False if there is nothing to watch for."""
+        state = None
+        try:
+            if (state := state_to_watch(self.ports, cluster)) and look(self.ports, cluster, state):
+                (wake or self._wake)(cluster)
+        except NodesmithError as error:  # The loop will meet the same trouble, and report it.
+            log.debug("%s: %s", cluster.name, error)
+        return state is not None
+
     def on_wake(self, name: str) -> HTTPStatus:
         """The caller learns nothing about the cluster, and has no say in what the loop does."""
         try:
             cluster = Registry(self.ports.store).find(name)
         except InputError:
             return HTTPStatus.NOT_FOUND
-        last = last_run(self.ports.store, cluster).load_if_readable()
-        if last is None or self.ports.clock.now() - last.at >= _WAKE_GAP:
-            self._reconcile([cluster])
+        self._wake(cluster)
         return HTTPStatus.ACCEPTED
+
+    def _wake(self, cluster: ClusterId) -> list[Report]:
+        last = last_run(self.ports.store, cluster).load_if_readable()
+        due = last is None or self.ports.clock.now() - last.at >= _WAKE_GAP
+        return self._reconcile([cluster] if due else [])
 
     def _reconcile(self, clusters: Iterable[ClusterId], refresh: bool = False) -> list[Report]:
         reports, defects = [], []
@@ -63,6 +106,11 @@ class App:
         if defects:
             raise defects[0] if len(defects) == 1 else ExceptionGroup("the loop failed", defects)
         return reports
+
+
+def _log_defect(run: "Future[list[Report]]") -> None:
+    if defect := run.exception():
+        log.error("the loop failed", exc_info=defect)
 
 
 _hosted: ContextVar[App | None] = ContextVar("hosted", default=None)

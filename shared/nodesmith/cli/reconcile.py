@@ -1,5 +1,6 @@
 """`nodesmith reconcile`."""
 
+import threading
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,6 +23,7 @@ def reconcile(
 
     app, registry = open_app()
     first = True
+    watcher: threading.Thread | None = None
     while True:
         clusters = chosen_clusters(registry, cluster)
         reports = [loop.reconcile(app.ports, app.settings, c, refresh=first) for c in clusters]
@@ -33,6 +35,9 @@ def reconcile(
         if not watch:
             raise typer.Exit(any(r.outcome in ("failed", "incomplete") for r in reports))
         first = False
+        if not (watcher and watcher.is_alive()):
+            watcher = threading.Thread(target=app.on_watch, args=(clusters,), daemon=True)
+            watcher.start()
         app.ports.clock.sleep(app.settings.tick_seconds)
 
 

@@ -10,6 +10,7 @@ from nodesmith.control.tick import Tick
 from nodesmith.disruption.emptiness import pods_by_node
 from nodesmith.disruption.protection import occupant
 from nodesmith.model.duration import format_duration
+from nodesmith.model.labels import IN_SERVICE
 from nodesmith.model.nodes import Node
 from nodesmith.scheduling.allocatable import observed_allocatable
 from nodesmith.scheduling.taints import is_boot_taint
@@ -37,17 +38,21 @@ def match_nodes(tick: Tick) -> None:
 def follow_claims(tick: Tick) -> None:
     state, pods = tick.state, pods_by_node(tick.objects)
     state.learnt |= observed_allocatable(tick.nodes.values())
+    landing = {guidance.node for guidance in state.guided.values()}
     for record in state.pools.values():
         for claim in record.claims:
             node = tick.nodes.get(claim.node)
-            _advance(tick, record, claim, node)
+            if claim.node not in landing:
+                _advance(tick, record, claim, node)
             if node and claim.phase is not Phase.DELETING:
                 with tick.attempt():
-                    _decorate(tick, record, node)
-            if claim.phase is Phase.READY and occupant(pods[claim.node]):
+                    _decorate(tick, record, claim, node)
+            if claim.phase is not Phase.READY or claim.node in tick.unseen:
+                continue
+            if occupant(pods[claim.node]):
                 _count_waste(tick, claim, -1)
                 claim.empty_since, claim.pod_uids = None, []
-            elif claim.phase is Phase.READY:
+            else:
                 claim.empty_since = claim.empty_since or tick.now
     pending = {pod.uid for pod in tick.objects.pods if pod.wants_node}
     state.wasted = {uid: tally for uid, tally in state.wasted.items() if uid in pending}
@@ -109,8 +114,9 @@ def _lacks(node: Node, claim: Claim) -> str:
     return ""
 
 
-def _decorate(tick: Tick, record: OwnPool, node: Node) -> None:
-    labels = {k: v for k, v in labels_we_set(record).items() if k not in node.labels}
+def _decorate(tick: Tick, record: OwnPool, claim: Claim, node: Node) -> None:
+    wanted = labels_we_set(record) | ({IN_SERVICE: "true"} if claim.phase is Phase.READY else {})
+    labels = {k: v for k, v in wanted.items() if k not in node.labels}
     annotations = {k: v for k, v in record.annotations.items() if k not in node.annotations}
     if labels or annotations:
         tick.kubernetes.add_metadata(node.name, labels, annotations)

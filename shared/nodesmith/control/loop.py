@@ -5,9 +5,11 @@ from contextlib import suppress
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.claims import follow_claims, match_nodes
 from nodesmith.control.following import follow_azure
+from nodesmith.control.landing import follow_holds, guide_pods
 from nodesmith.control.launching import Launches, answer_pending_pods
 from nodesmith.control.observing import would_launch, would_remove
 from nodesmith.control.ports import KubernetesError, Ports, StoreError, Superseded
+from nodesmith.control.reading import read_cluster
 from nodesmith.control.registry import Registry
 from nodesmith.control.removal import call_off, remove_nodes
 from nodesmith.control.report import Report, last_decision, last_run
@@ -55,7 +57,7 @@ def reconcile(
 def _run(tick: Tick, refresh: bool) -> None:
     if tick.provisioning:
         _wait_for_whole_batch(tick)
-    tick.read_cluster()
+    read_cluster(tick)
     for warning in tick.objects.warnings:
         tick.report.notice("warning", warning)
     if tick.provisioning:
@@ -68,8 +70,10 @@ def _run(tick: Tick, refresh: bool) -> None:
 def _provision(tick: Tick, refresh: bool) -> None:
     match_nodes(tick)
     follow_azure(tick, refresh)
+    follow_holds(tick)
     follow_claims(tick)
     launches, wanted = _answer(tick)
+    guide_pods(tick)
     remove_nodes(tick, wanted)
     tick.save()
     try:
@@ -81,7 +85,9 @@ def _provision(tick: Tick, refresh: bool) -> None:
 
 
 def _observe(tick: Tick, refresh: bool) -> None:
-    # The one change in this mode: a removal that was begun in `provision` is not left hanging.
+    # The only changes in this mode: what was begun in `provision` is not left hanging.
+    if tick.state.pools:
+        follow_holds(tick)
     for record in tick.state.pools.values():
         for claim in record.in_phase(Phase.REMOVING):
             with tick.attempt():
@@ -117,7 +123,8 @@ def _wait_for_whole_batch(tick: Tick) -> None:
     """Pods of one rollout pack better together, so wait while more keep turning up."""
     known = tick.state.unschedulable_pods
     for _ in range(_LONGEST_BATCH_SECONDS):
-        tick.state.unschedulable_pods = tick.kubernetes.count_unschedulable()
+        unbound = tick.kubernetes.unbound_pods()
+        tick.state.unschedulable_pods = sum(pod.unschedulable and pod.wants_node for pod in unbound)
         if tick.state.unschedulable_pods <= known:
             return
         known = tick.state.unschedulable_pods

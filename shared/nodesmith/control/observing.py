@@ -25,6 +25,7 @@ def would_remove(tick: Tick, wanted: Container[str]) -> None:
         node
         for node in tick.nodes.values()
         if node.ready and node.labels.get(labels.MODE) == "user" and node.name not in wanted
+        if node.name not in tick.unseen
         if not occupant(pods[node.name]) and not protection(node, pods[node.name], tick.now)
     ]
     if not empty:

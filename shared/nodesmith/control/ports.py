@@ -63,9 +63,18 @@ class Store(Protocol):
 class Kubernetes(Protocol):
     """A read returns everything that was asked for, or raises KubernetesError."""
 
-    def objects(self) -> Objects: ...
+    def objects(self, with_pods: bool = True) -> Objects: ...
 
-    def count_unschedulable(self) -> int: ...
+    def unbound_pods(self) -> list[Pod]:
+        """From the API server's cache, which may be a moment behind."""
+
+    def glance_at(self, node: str) -> list[Pod]:
+        """From that cache too: the pods bound to a node, or some that show it to be in use."""
+
+    def new_nodes(self) -> list[Node]:
+        """From that cache too: those of our pools that have not been in service yet."""
+
+    def pods_labelled(self, key: str, values: Sequence[str]) -> list[Pod]: ...
 
     def pods_on(self, node: str) -> list[Pod]: ...
 
@@ -80,6 +89,12 @@ class Kubernetes(Protocol):
     def add_metadata(
         self, node: str, labels: Mapping[str, str], annotations: Mapping[str, str]
     ) -> None: ...
+
+    def tolerate(self, pod: Pod, taint: Taint) -> None:
+        """Here and in `nominate`, a pod that is gone, or has been replaced, is no error."""
+
+    def nominate(self, pod: Pod, node: str) -> None:
+        """With no name, it takes a nomination back."""
 
     def delete_node(self, name: str) -> None: ...
 

@@ -66,12 +66,15 @@ def _doomed(tick: Tick, wanted: Container[str]) -> set[str]:
     claims = [claim for record in tick.state.pools.values() for claim in record.claims]
     objects = present_objects(tick)
     empty_since = {c.node: c.empty_since for c in claims if c.empty_since and not c.failure}
+    empty_since = {name: since for name, since in empty_since.items() if name not in tick.unseen}
     empty, kept = removable_empty_nodes(objects, empty_since, wanted, tick.now)
     doomed = {node.name for node in empty}
 
     pods = pods_by_node(objects)
     for claim in claims:
         expired = claim.phase is Phase.FAILED and claim.deadline and tick.now >= claim.deadline
+        if claim.node in tick.unseen:
+            continue
         if claim.node and (expired or (claim.failure and claim.phase is Phase.REMOVING)):
             if keeper := _keeper(tick, claim, tick.nodes.get(claim.node), pods[claim.node]):
                 kept.append(keeper)

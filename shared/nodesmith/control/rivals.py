@@ -23,11 +23,12 @@ def rival(tick: Tick, facts: Facts | None) -> str:
         return "Node auto-provisioning (NAP) is on"
     if facts and facts.autoscaled_pools:
         return f"The cluster autoscaler is on for agent pool {', '.join(facts.autoscaled_pools)}"
+    known = [name for _, names in _CONTROLLERS.values() for name in names]
     apps = {
-        pod.labels.get(key)
-        for pod in tick.objects.pods
-        if pod.node and not pod.finished
+        pod.labels[key]
         for key in ("app", "app.kubernetes.io/name")
+        for pod in tick.kubernetes.pods_labelled(key, known)
+        if pod.node and not pod.finished
     }
     for controller, (lease, names) in _CONTROLLERS.items():
         renewed = tick.kubernetes.lease_renewed(lease)

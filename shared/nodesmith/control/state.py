@@ -49,6 +49,8 @@ class Claim(Record):
     awaited: list[str] = []
     # What NodeOverlays say that it will have, until it is ready.
     offers: dict[str, int] = {}
+    # Its pods have been chosen, or it is too late for that; either way it is not held again.
+    guided: bool = False
     empty_since: datetime | None = None
     failure: str = ""
 
@@ -112,6 +114,14 @@ class Tally(Record):
     last_at: datetime
 
 
+class Guidance(Record):
+    """A pod has been sent to a node, and is not yet bound."""
+
+    node: str
+    until: datetime
+    nominated: bool = False
+
+
 class ClusterState(Record):
     pools: dict[str, OwnPool] = {}
     claims_made: int = 0
@@ -128,6 +138,11 @@ class ClusterState(Record):
     unschedulable_pods: int = 0
     # By pod uid: the digest of each event that the pod has had, and when.
     told: dict[str, dict[str, datetime]] = {}
+    # By pod uid.
+    guided: dict[str, Guidance] = {}
+    # A run with no pending pods looks at the nodes in turn, after this one, and at these each time.
+    last_looked_at: str = ""
+    seen_empty: list[str] = []
 
     def new_claim(self, pool: OwnPool, phase: Phase, now: datetime) -> Claim:
         self.claims_made += 1

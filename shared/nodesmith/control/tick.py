@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from msgspec import structs
-
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.market import Market
 from nodesmith.control.ports import KubernetesError, Lease, Ports
@@ -31,6 +29,10 @@ class Tick:
         self.state = self._stored_state.load() or ClusterState()
         self.objects = Objects()
         self.nodes: dict[str, Node] = {}
+        # The nodes whose pods were not read, so that nothing is known of them.
+        self.unseen: set[str] = set()
+        # The uids of the pods that wait for the scheduler, whether or not it has tried them.
+        self.unbound: set[str] = set()
         self._facts: Facts | None = None
 
     @property
@@ -53,14 +55,6 @@ class Tick:
 
     def market(self, facts: Facts) -> Market:
         return Market(self.ports, self.cluster.subscription, facts.cluster.region)
-
-    def read_cluster(self) -> None:
-        """Only pods that the scheduler has given up on are ours to answer."""
-        objects = self.kubernetes.objects()
-        pods = tuple(pod for pod in objects.pods if pod.unschedulable or not pod.wants_node)
-        self.objects = structs.replace(objects, pods=pods)
-        self.nodes = {node.name: node for node in objects.nodes}
-        self.report.pending_pods = sum(pod.wants_node for pod in pods)
 
     def save(self) -> None:
         """Raises Superseded if another run has taken over, so it comes before every act."""

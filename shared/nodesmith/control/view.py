@@ -5,8 +5,10 @@ from datetime import timedelta
 
 from msgspec import structs
 
+from nodesmith.control.landing import yet_to_land
 from nodesmith.control.state import IN_FLIGHT, Claim, Facts, OwnPool, Phase, held
 from nodesmith.control.tick import Tick
+from nodesmith.disruption.emptiness import pods_by_node
 from nodesmith.manifests.defaults import with_defaults
 from nodesmith.model import labels
 from nodesmith.model.aks import minor_version
@@ -94,6 +96,7 @@ def _held_pods(tick: Tick) -> Iterator[tuple[str, str]]:
 def _with_claims(tick: Tick, objects: Objects, catalog: Catalog) -> Objects:
     """Capacity in flight counts as capacity. A failed VM counts only against limits."""
     nodes = {node.name: node for node in objects.nodes}
+    landed = pods_by_node(objects)
     shared = cluster_labels(objects.nodes, NodeModel.AGENT_POOL)
     for record in tick.state.pools.values():
         for claim in record.in_phase(*IN_FLIGHT, Phase.FAILED):
@@ -109,7 +112,7 @@ def _with_claims(tick: Tick, objects: Objects, catalog: Catalog) -> Objects:
                     labels={**expected.labels, **node.labels},
                     allocatable={**expected.allocatable, **reported},
                     capacity={**expected.capacity, **{k: v for k, v in node.capacity.items() if v}},
-                    bought_for=claim.bought_for,
+                    bought_for=yet_to_land(claim, landed[node.name]),
                 )
     return structs.replace(objects, nodes=tuple(nodes.values()))
 

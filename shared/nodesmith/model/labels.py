@@ -36,6 +36,12 @@ SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 # The taint on a node that nodesmith is about to remove. Its value is the deadline, in Unix time.
 REMOVING = "nodesmith.io/removing"
 
+# The taint that keeps a new node for its own pods. Its value starts with the deadline.
+HELD = "nodesmith.io/held"
+
+# On a node of ours from when it is first ready, so that the watch for new ones can leave it out.
+IN_SERVICE = "nodesmith.io/in-service"
+
 # On the nodes of our agent pools. It is a hint only: ownership is a tag on the pool.
 MANAGED = "nodesmith.io/managed"
 

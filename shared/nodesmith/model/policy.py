@@ -84,6 +84,8 @@ class PolicySpec(_Strict, frozen=True):
     paused: bool | None = None
     ceilings: Ceilings = Ceilings()
     prices: Prices = Prices()
+    # How pods are guided to the nodes that were bought for them.
+    landing: Literal["tolerate", "nominate", "off"] = "tolerate"
 
     def __post_init__(self) -> None:
         ClusterId.parse(self.cluster_id)

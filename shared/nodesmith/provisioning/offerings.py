@@ -190,7 +190,7 @@ class Offerings:
     def in_each_zone(self, row: int) -> Indices:
         """The rows that differ from this one in their zone at most."""
         rows = np.flatnonzero(self._products == self._products[row])
-        return rows[self.price[rows] == self.price[row]]
+        return np.asarray(rows[self.price[rows] == self.price[row]])
 
     @cached_property
     def shape_of(self) -> Indices:

@@ -43,9 +43,10 @@ class LocalHost:
         schedules = (trigger["schedule"] for _, trigger in self._triggered_by("timerTrigger"))
         return min(next(CronSim(schedule, after)) for schedule in schedules)
 
-    def fire_timer(self) -> None:
-        for function, trigger in self._triggered_by("timerTrigger"):
-            self._call(function, trigger, TimerRequest())
+    def fire_timer(self, name: str = "tick") -> None:
+        timers = self._triggered_by("timerTrigger")
+        ((function, trigger),) = (pair for pair in timers if pair[0].get_function_name() == name)
+        self._call(function, trigger, TimerRequest())
 
     def deliver(self, event: Mapping[str, Any]) -> None:
         """One Event Grid event, in either schema."""

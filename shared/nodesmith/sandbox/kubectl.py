@@ -24,6 +24,7 @@ KINDS = {
     "RuntimeClass": ("apis/node.k8s.io/v1", "runtimeclasses", False),
     "PriorityClass": ("apis/scheduling.k8s.io/v1", "priorityclasses", False),
     "Deployment": ("apis/apps/v1", "deployments", True),
+    "StatefulSet": ("apis/apps/v1", "statefulsets", True),
     "DaemonSet": ("apis/apps/v1", "daemonsets", True),
     "Lease": ("apis/coordination.k8s.io/v1", "leases", True),
     "NodePool": ("apis/karpenter.sh/v1", "nodepools", False),

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from nodesmith.model.digest import digest
 from nodesmith.sandbox.arm.cloud import Cloud
 from nodesmith.sandbox.arm.resources import Cluster, Pool, Vm
 from nodesmith.sandbox.kubectl import Kubectl, Object
@@ -15,8 +16,13 @@ _AKS = "kubernetes.azure.com/"
 class Kubelets:
     def __init__(self, cloud: Cloud, cluster: Cluster, kubectl: Kubectl) -> None:
         self._cloud, self._cluster, self._kubectl = cloud, cluster, kubectl
+        self._alive: set[str] = set()
 
     def step(self) -> None:
+        self.tend_nodes()
+        self.run_pods()
+
+    def tend_nodes(self) -> None:
         cloud = self._cloud
         with cloud.lock:
             cloud.advance()
@@ -42,14 +48,18 @@ class Kubelets:
                 )
             if ready:
                 alive.add(name)
+        self._alive = alive
+
+    def run_pods(self) -> None:
         for pod in self._kubectl.all("Pod", "spec.nodeName!="):
-            if pod["spec"]["nodeName"] in alive:
-                self._run(pod, now)
+            if pod["spec"]["nodeName"] in self._alive:
+                self._run(pod, self._cloud.clock.now())
 
     def _is_ready(self, pool: Pool, vm: Vm, now: datetime) -> bool:
         if self._cloud.faults.nodes_never_ready and pool.properties["mode"] != "System":
             return False
-        booting = timedelta(seconds=self._cloud.pace.node_ready)
+        pace, luck = self._cloud.pace, int(digest(vm.name, 4), 16) / 16**4
+        booting = timedelta(seconds=pace.node_ready + pace.node_ready_varies * luck)
         return vm.joins_at is not None and now >= vm.joins_at + booting
 
     def _run(self, pod: Object, now: datetime) -> None:

@@ -30,6 +30,10 @@ class World(ABC):
     def let_time_pass(self) -> None:
         """A short while, in which Kubernetes and Azure do their work."""
 
+    @abstractmethod
+    def watch(self, timer_is_due: bool) -> None:
+        """Lets the watch on new nodes, which runs beside all else, have its turn."""
+
     def register(self, mode: Literal["observe", "provision"] = "provision", **spec: Any) -> None:
         Registry(self.app.ports.store).apply(fixtures.policy(self.cluster.id, mode, **spec))
 
@@ -40,7 +44,9 @@ class World(ABC):
         while self.arm.events:
             self.host.deliver(self.arm.events.pop(0))
             self._announce()
-        if self.clock.now() >= self._timer_due:
+        self.watch(due := self.clock.now() >= self._timer_due)
+        self._announce()
+        if due:
             self.tick()
             self._timer_due = self.host.next_timer(self.clock.now())
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from nodesmith.model import labels
 from nodesmith.model.nodes import Node
 from nodesmith.model.taints import Taint, Toleration
 
@@ -20,6 +21,7 @@ _BOOT_TAINTS = (
     "node.cilium.io/agent-not-ready",
     "karpenter.sh/unregistered",
     "readiness.k8s.io/",
+    labels.HELD,
 )
 
 

@@ -11,6 +11,8 @@ class Pace:
     node_ready: float = 15
     launch_ends: float = 120
     deletion: float = 60
+    # Each node takes up to this much longer to be Ready.
+    node_ready_varies: float = 0
 
 
 @dataclass

@@ -19,6 +19,9 @@ rules:
 - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete]}
+# For `landing: tolerate`, and for `landing: nominate`.
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}

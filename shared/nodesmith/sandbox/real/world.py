@@ -6,7 +6,7 @@ import secrets
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
@@ -16,6 +16,7 @@ from nodesmith.adapters.files import built_in_catalog
 from nodesmith.api.app import connect
 from nodesmith.control.ports import KubernetesError
 from nodesmith.control.settings import read_settings
+from nodesmith.model.catalog import VmSize
 from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.arm.behaviour import Pace, Quirks
 from nodesmith.sandbox.arm.cloud import Cloud
@@ -42,14 +43,25 @@ class RealWorld(World):
         self.environment = environment
         self.folder = plane.kubeconfig.parent
         self.app_url = ""
+        self._watch: threading.Thread | None = None
+        # While this is cleared, the kubelets stand still.
+        self.kubelets_run = threading.Event()
+        self.kubelets_run.set()
 
     def let_time_pass(self) -> None:
         time.sleep(_STEP_SECONDS)
 
+    def watch(self, timer_is_due: bool) -> None:
+        """Like the real host, it does not start a timer's function while that still runs."""
+        if timer_is_due and not (self._watch and self._watch.is_alive()):
+            arguments = ("watch_launches",)
+            self._watch = threading.Thread(target=self.host.fire_timer, args=arguments, daemon=True)
+            self._watch.start()
+
 
 @contextmanager
 def real_world(
-    pace: Pace, settings: Mapping[str, str], crds: Path | None = None
+    pace: Pace, settings: Mapping[str, str], crds: Path | None = None, sizes: Sequence[VmSize] = ()
 ) -> Iterator[RealWorld]:
     definitions = cluster_setup.karpenter_crds(crds)
     with ExitStack() as stack:
@@ -58,7 +70,7 @@ def real_world(
         storage = stack.enter_context(azurite(folder))
         plane = stack.enter_context(control_plane(folder, tls))
 
-        arm = Routes(Cloud(SystemClock(), built_in_catalog().sizes, pace, Quirks()))
+        arm = Routes(Cloud(SystemClock(), sizes or built_in_catalog().sizes, pace, Quirks()))
         cluster = arm.cloud.add_cluster("sandbox")
         cluster.kubeconfig = plane.kubeconfig_for({"exec": {"command": "kubelogin"}}).encode()
         arm_token, secret = secrets.token_hex(16), secrets.token_hex(16)
@@ -86,7 +98,9 @@ def real_world(
         world.app_url = stack.enter_context(servers.serving(servers.app_handler(world.host)))
         kubectl = world.kubectl
         kubectl.apply(cluster_setup.ROLE, *definitions, *fixtures.node_agents())
-        stack.enter_context(_in_background(Kubelets(arm.cloud, cluster, Kubectl(plane.api()))))
+        kubelets = Kubelets(arm.cloud, cluster, Kubectl(plane.api()))
+        for step in (kubelets.tend_nodes, kubelets.run_pods):
+            stack.enter_context(_in_background(step, world.kubelets_run))
 
         def is_up() -> bool:
             paths = (path_of(kind) for kind in ("NodePool", "AKSNodeClass"))
@@ -99,13 +113,14 @@ def real_world(
 
 
 @contextmanager
-def _in_background(kubelets: Kubelets) -> Iterator[None]:
+def _in_background(step: Callable[[], None], running: threading.Event) -> Iterator[None]:
     stop = threading.Event()
 
     def work() -> None:
         while not stop.wait(_STEP_SECONDS):
             try:
-                kubelets.step()
+                if running.is_set():
+                    step()
             except KubernetesError as error:
                 logging.getLogger(__name__).debug("the next step tries again: %s", error)
 

@@ -74,7 +74,14 @@ class ApiServer:
             return 404, {"message": f'{plural} "{name}" not found'}
         if method == "DELETE":
             self.delete(kind, current, now=query.get("gracePeriodSeconds") == "0")
+        elif isinstance(body, list):
+            if not _json_patch(current, body):
+                return 422, {"message": "the server rejected our request"}
+            self.changed(current)
         elif method == "PATCH":
+            uid = current["metadata"]["uid"]
+            if body.get("metadata", {}).get("uid", uid) != uid:
+                return 422, {"message": "metadata.uid: field is immutable"}
             version = current["metadata"]["resourceVersion"]
             if body.get("metadata", {}).get("resourceVersion", version) != version:
                 return 409, {"message": "the object has been modified"}
@@ -89,6 +96,7 @@ class ApiServer:
             ("/".join(key), body)
             for key, body in self.objects[kind].items()
             if all((_field(body, path) == value) == (sign == "=") for path, sign, value in tests)
+            if _has_labels(body, query.get("labelSelector", ""))
         ]
         found = sorted((pair for pair in found if pair[0] > after), key=lambda pair: pair[0])
         page = found[: int(query.get("limit", len(found)))]
@@ -100,6 +108,31 @@ def _field(body: Any, path: str) -> str:
     for step in path.split("."):
         body = body.get(step, {})
     return str(body or "")
+
+
+def _has_labels(body: Object, selector: str) -> bool:
+    """Knows `key`, `!key` and `key in (a,b)`."""
+    labels = body["metadata"].get("labels", {})
+    return all(
+        (labels.get(key) in values.split(",") if values else key in labels) != bool(negated)
+        for negated, key, values in re.findall(r"(!?)([\w./-]+)(?: in \(([^)]*)\))?", selector)
+    )
+
+
+def _json_patch(target: Object, operations: list[Object]) -> bool:
+    """Knows `test` and `add`, the tests first."""
+    for operation in operations:
+        *steps, last = operation["path"].split("/")[1:]
+        owner: Any = target
+        for step in steps:
+            owner = owner and owner.get(step)
+        if owner is None or (operation["op"] == "test" and owner.get(last) != operation["value"]):
+            return False
+        if last == "-":
+            owner.append(operation["value"])
+        else:
+            owner[last] = operation["value"]
+    return True
 
 
 def _merge(target: Object, patch: Object) -> None:

@@ -8,10 +8,12 @@ import msgspec
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
 from nodesmith.manifests.workloads import Workload
+from nodesmith.model.labels import HELD
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Needs
 from nodesmith.model.quantity import CPU, MEMORY, total
 from nodesmith.model.requirements import term_matches
+from nodesmith.model.taints import Taint
 from nodesmith.sandbox.kubectl import Object
 from nodesmith.sandbox.simulated.api_server import ApiServer
 from nodesmith.scheduling.taints import NOT_READY, lasting_taints, untolerated
@@ -108,6 +110,8 @@ class Controllers:
             for node in nodes
         }
 
+        by_name = {node.name: node for node in nodes}
+
         def load(node: Node, needs: Needs) -> dict[str, float]:
             after = total([used[node.name], needs.requests])
             return {
@@ -115,6 +119,16 @@ class Controllers:
             }
 
         for body, pod in sorted(pods, key=lambda pair: -pair[1].needs.priority):
+            if not pod.node and pod.nominated_node in by_name and pod.unschedulable:
+                # Its room has been kept, so it only waits for the node to admit it.
+                node = by_name[pod.nominated_node]
+                fits = all(
+                    used[node.name][r] <= node.allocatable.get(r, 0) for r in pod.needs.requests
+                )
+                if fits and _admits(node, pod.needs):
+                    body["spec"]["nodeName"] = body["status"].pop("nominatedNodeName")
+                    body["status"]["conditions"] = []
+                    self._api.changed(body)
             if not pod.wants_node:
                 continue
             loads = {node.name: load(node, pod.needs) for node in nodes if _admits(node, pod.needs)}
@@ -138,6 +152,11 @@ def _is_live(pod: Object) -> bool:
     return "deletionTimestamp" not in pod["metadata"]
 
 
+def _taints(node: Node) -> tuple[Taint, ...]:
+    """All that it has now, and not only those that the planner expects to last."""
+    return (*lasting_taints(node, ()), *(t for t in node.taints if t.key == HELD))
+
+
 def _admits(node: Node, needs: Needs) -> bool:
     matches = any(term_matches(term, node.labels) for term in needs.node_terms)
-    return matches and untolerated(lasting_taints(node, ()), needs.tolerations) is None
+    return matches and untolerated(_taints(node), needs.tolerations) is None

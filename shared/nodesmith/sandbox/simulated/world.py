@@ -65,6 +65,11 @@ class SimulatedWorld(World):
         self.clusters[added.in_azure.id] = added
         return added
 
+    def watch(self, timer_is_due: bool) -> None:
+        """One look for each step, since on this clock nothing else moves while a function runs."""
+        for cluster in self.clusters:
+            self.app.look_at(cluster)
+
     def let_time_pass(self) -> None:
         self.clock.sleep(_STEP_SECONDS - self.clock.now().timestamp() % _STEP_SECONDS)
         for cluster in self.clusters.values():

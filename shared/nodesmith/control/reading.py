@@ -1,0 +1,66 @@
+"""Reads the cluster: every pod if some need a node, and otherwise as few as will do."""
+
+from bisect import bisect_right
+
+from msgspec import structs
+
+from nodesmith.control.state import IN_FLIGHT, Phase
+from nodesmith.control.tick import Tick
+from nodesmith.disruption.protection import occupant
+from nodesmith.model import labels
+from nodesmith.model.pods import Pod
+
+# Of the nodes that were last seen in use, so many are looked at in one run, or this share if more.
+_NODES_IN_TURN, _SHARE_IN_TURN = 24, 0.05
+
+
+def read_cluster(tick: Tick) -> None:
+    """Only pods that the scheduler has given up on are ours to answer."""
+    unbound = [_as_written(tick, pod) for pod in tick.kubernetes.unbound_pods()]
+    whole = any(pod.unschedulable and pod.wants_node for pod in unbound)
+    objects = tick.kubernetes.objects(whole)
+    tick.nodes = {node.name: node for node in objects.nodes}
+    found = objects.pods if whole else (*unbound, *_sample(tick))
+    written = (_as_written(tick, pod) for pod in found)
+    pods = tuple(pod for pod in written if pod.unschedulable or not pod.wants_node)
+    tick.objects = structs.replace(objects, pods=pods)
+    tick.report.pending_pods = sum(pod.wants_node for pod in pods)
+    tick.unbound = {pod.uid for pod in found if not (pod.node or pod.terminating or pod.finished)}
+
+
+def _as_written(tick: Tick, pod: Pod) -> Pod:
+    """Without what we did to land it. A pod that we nominated still counts as pending."""
+    guidance = tick.state.guided.get(pod.uid)
+    if guidance and pod.nominated_node == guidance.node:
+        pod = structs.replace(pod, nominated_node="")
+    tolerations = pod.needs.tolerations
+    if any(each.key == labels.HELD for each in tolerations):
+        own = tuple(each for each in tolerations if each.key != labels.HELD)
+        pod = structs.replace(pod, needs=structs.replace(pod.needs, tolerations=own))
+    return pod
+
+
+def _sample(tick: Tick) -> list[Pod]:
+    """Enough to tell which of some nodes are empty. The others go into `tick.unseen`."""
+    state = tick.state
+    claims = [claim for pool in state.pools.values() for claim in pool.claims]
+    if tick.provisioning:
+        ours = (name for name, node in tick.nodes.items() if node.agent_pool in state.pools)
+        settled = {c.node for c in claims if c.phase is Phase.READY and not c.empty_since}
+        names = {*ours, *(claim.node for claim in claims if claim.phase not in IN_FLIGHT)} - {""}
+    else:
+        names = {
+            name for name, node in tick.nodes.items() if node.labels.get(labels.MODE) == "user"
+        }
+        settled = names - set(state.seen_empty)
+
+    in_use = sorted(names & settled)
+    turn = max(_NODES_IN_TURN, int(len(in_use) * _SHARE_IN_TURN))
+    if len(in_use) > turn:
+        start = bisect_right(in_use, state.last_looked_at)
+        in_use = (in_use[start:] + in_use[:start])[:turn]
+        state.last_looked_at = in_use[-1]
+    pods = {name: tick.kubernetes.glance_at(name) for name in sorted({*in_use, *names - settled})}
+    tick.unseen = tick.nodes.keys() - pods.keys()
+    state.seen_empty = [] if tick.provisioning else [n for n in pods if not occupant(pods[n])]
+    return [pod for own in pods.values() for pod in own]
