@@ -3,9 +3,11 @@
 from datetime import UTC, datetime
 
 import pytest
+from msgspec import structs
 
 from nodesmith.adapters import kube_rest
-from nodesmith.model.taints import Taint
+from nodesmith.adapters import kubernetes as adapter
+from nodesmith.model.taints import Taint, Toleration
 from tests.support.objects import node, pod
 from tests.support.worlds import events, make_pending, taints_on, wait
 
@@ -72,3 +74,54 @@ def test_usage_replaces_what_was_reported_before(world, kubernetes):
     for usage in ({"nodes": 1, "cpu": 2500, "nvidia.com/gpu": 1}, {"nodes": 1, "memory": 2**30}):
         kubernetes.report_usage(kubernetes.objects().node_pools[0], usage)
         assert kubernetes.objects().node_pools[0].reported_resources == usage
+
+
+def test_a_glance_shows_a_node_in_use_or_all_that_is_on_it(world, kubernetes, monkeypatch):
+    monkeypatch.setattr(adapter, "_GLANCE", 2)
+    world.kubectl.apply(node("n"), *(pod(name, nodeName="n") for name in "abcd"))
+
+    def own():
+        return sorted(p.name for p in kubernetes.glance_at("n") if not p.is_node_agent)
+
+    wait(world, lambda: own() == ["a"], with_app=False)
+    for name in "abc":
+        world.kubectl.set_status("Pod", name, {"phase": "Succeeded"})
+    wait(world, lambda: own() == ["a", "b", "c", "d"], with_app=False)
+
+
+def test_new_nodes_and_labelled_pods_are_picked_by_the_server(world, kubernetes):
+    ours = {"nodesmith.io/managed": "true"}
+    served = ours | {"nodesmith.io/in-service": "true"}
+    world.kubectl.apply(node("old", labels=served), node("theirs"), node("new", labels=ours))
+    world.kubectl.apply(*(pod(app, "500", labels={"app": app}) for app in "cab"))
+    wait(world, lambda: [n.name for n in kubernetes.new_nodes()] == ["new"], with_app=False)
+
+    def labelled():
+        return sorted(p.name for p in kubernetes.pods_labelled("app", ["a", "b"]))
+
+    wait(world, lambda: labelled() == ["a", "b"], with_app=False)
+
+
+def test_a_pod_is_guided_unless_another_has_taken_its_name(world, kubernetes):
+    theirs = {"key": "theirs", "operator": "Exists"}
+    world.kubectl.apply(pod("p", schedulerName="nobody", tolerations=[theirs]))
+
+    def read():
+        (found,) = (p for p in kubernetes.objects().pods if p.name == "p")
+        return found
+
+    before = read()
+    for other in (structs.replace(before, uid="another"), structs.replace(before, name="gone")):
+        kubernetes.tolerate(other, Taint("wrong", "NoSchedule"))
+        kubernetes.nominate(other, "wrong")
+    assert read() == before
+
+    kubernetes.tolerate(before, Taint("ours", "NoSchedule", "1"))
+    kubernetes.nominate(before, "n")
+    added = Toleration("ours", "Equal", "1", "NoSchedule")
+    assert (read().needs.tolerations, read().nominated_node) == (
+        (*before.needs.tolerations, added),
+        "n",
+    )
+    kubernetes.nominate(before, "")
+    assert read().nominated_node == ""

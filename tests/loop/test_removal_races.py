@@ -179,7 +179,7 @@ def test_after_any_failed_read_nothing_is_removed_in_that_run(sim):
     assert_untouched(sim, node)
 
 
-@pytest.mark.parametrize("method", ["objects", "pods_on", "node"])
+@pytest.mark.parametrize("method", ["objects", "unbound_pods", "glance_at", "pods_on", "node"])
 def test_a_failed_read_of_the_cluster_deletes_nothing(sim, method):
     empty_node(sim)
     sim.tick()

@@ -44,11 +44,12 @@ def test_microsofts_worker_loads_the_app_and_its_functions_buy_a_node(installed,
     result = in_the_worker(
         installed,
         ("tick", "timer", "json", {"IsPastDue": False}),
+        ("watch_launches", "timer", "json", {"IsPastDue": False}),
         ("azure_event", "event", "json", rolled(real)),
         ("azure_event", "event", "json", rolled(real, "cloudevents")),
         ("wake", "req", "http", wake),
     )
-    assert result.get("outcomes") == ["done", "done", "done", "202"], result
+    assert result.get("outcomes") == ["done", "done", "done", "done", "202"], result
     assert result["triggers"]["tick"]["schedule"] == "*/1 * * * * *"
     assert result["triggers"]["wake"]["authLevel"].lower() == "function"
     assert real.cloud.vms_bought == 1

@@ -119,3 +119,8 @@ def _pod_terms(terms, soft):
     if soft:
         return {PREFERRED: [{"weight": 50, "podAffinityTerm": each} for each in terms]}
     return {REQUIRED: list(terms)}
+
+
+def overlay(name, *requirements, **spec):
+    spec = {"requirements": list(requirements), **spec}
+    return manifest("karpenter.sh/v1alpha1", "NodeOverlay", name, spec=spec)

@@ -48,7 +48,7 @@ def reset(world):
         cluster.state, cluster.nap = "Succeeded", False
     with suppress(ResourceNotFoundError):
         container_of(world).delete_container()
-    for kind in ("Deployment", "NodePool", "AKSNodeClass"):
+    for kind in ("Deployment", "NodePool", "NodeOverlay", "AKSNodeClass"):
         for body in kubectl.all(kind):
             kubectl.delete(kind, body["metadata"]["name"])
     for path in ("/apis/apps/v1", "replicasets"), ("/api/v1", "events"):

@@ -52,6 +52,15 @@ def group_pods(pods: Iterable[Pod], rules: RulesBetweenPods) -> list[Group]:
     ]
 
 
+def in_turns(pods: Sequence[Pod]) -> list[Pod]:
+    """Workloads that are alike take turns, so that no node holds more of one than it must."""
+    by_owner: dict[tuple[str, str], list[Pod]] = {}
+    for pod in pods:
+        by_owner.setdefault((pod.namespace, pod.owner_name), []).append(pod)
+    places = (((i + 0.5) / len(own), pod) for own in by_owner.values() for i, pod in enumerate(own))
+    return [pod for _, pod in sorted(places, key=lambda pair: pair[0])]
+
+
 def counted_ones_first(groups: Sequence[Group], order: Iterable[int]) -> list[int]:
     """`order`, except that a group comes after those which its rules count one-sidedly.
 

@@ -70,7 +70,7 @@ class Lots:
         daemons = problem.daemons_counted_by(problem.groups[group])
         cells = problem.cells(problem.groups[group].views, daemons)
         lots = []
-        for cell in np.unique(cells[rows]).tolist():
+        for cell in np.flatnonzero(np.bincount(cells[rows])).tolist():
             allowed = options = rows & (cells == cell)
             unmet = []
             for wish in wishes:
@@ -103,7 +103,7 @@ class Lots:
 
     def domains(self, view: View, rows: Mask) -> set[Hashable]:
         names, codes = self.fleet.problem.domains(view)
-        return {names[code] for code in np.unique(codes[rows]).tolist() if code >= 0}
+        return {names[code] for code in np.flatnonzero(np.bincount(codes[rows] + 1)[1:]).tolist()}
 
     def _wishes(self, index: int) -> list[Mask]:
         """First those that keep other pods from being left out, and then the pod's own."""

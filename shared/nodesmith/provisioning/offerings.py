@@ -235,7 +235,9 @@ class Offerings:
                 self.refusals[pool.name] = _no_size(requirement, self.snapshot.node_model)
                 return []
         rows = np.flatnonzero(allowed)
-        excluded = [excluding_field(templates[0].node_class, self.skus[r].size) for r in rows]
+        sizes = self.snapshot.catalog.sizes
+        by_size = {size.name: excluding_field(templates[0].node_class, size) for size in sizes}
+        excluded = [by_size[self.skus[row].size.name] for row in rows.tolist()]
         if all(excluded):
             fields = ", ".join(sorted(set(excluded)))
             reason = f"allows only sizes that AKSNodeClass {pool.node_class} rules out by {fields}"

@@ -7,7 +7,7 @@ from itertools import count, islice
 from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.fleet import Fleet, NewHost
-from nodesmith.provisioning.groups import natural_order
+from nodesmith.provisioning.groups import in_turns, natural_order
 from nodesmith.provisioning.packing.bound import lower_bound
 from nodesmith.provisioning.plan import NewNode, Plan
 from nodesmith.provisioning.problem import Problem
@@ -31,7 +31,7 @@ def make_plan(snapshot: Snapshot) -> Plan:
     problem = Problem(snapshot, [pod for pod in wanting if pod.key not in snapshot.held_pods])
     fleet, remarks = _best_fleet(problem)
 
-    queues = [iter(group.pods) for group in problem.groups]
+    queues = [iter(in_turns(group.pods)) for group in problem.groups]
     pods: dict[Host, list[Pod]] = {}
     order = []
     for group, host, number in fleet.seats:

@@ -4,10 +4,12 @@ from collections import Counter
 
 import numpy as np
 
+from nodesmith.provisioning.allowance import ROUNDING
 from nodesmith.provisioning.fleet import Fleet
 from nodesmith.provisioning.lots import Lot
 from nodesmith.provisioning.packing.demand import demand_of
 from nodesmith.provisioning.packing.effort import Effort
+from nodesmith.provisioning.packing.exhaustive import cheapest_of_all
 from nodesmith.provisioning.packing.puzzle import Puzzle, puzzle_of
 from nodesmith.provisioning.packing.relaxation import Relaxation
 from nodesmith.scheduling.node_affinity import Indices, Mask
@@ -45,9 +47,14 @@ def lower_bound(fleet: Fleet) -> float:
 
 
 def _of_part(puzzle: Puzzle, kinds: Indices, types: Mask, searching: bool) -> float:
+    bound, own = 0.0, np.flatnonzero(types)
+    if exact := cheapest_of_all(puzzle, kinds, own):
+        chosen = [node.type for node in exact]
+        bound = float(puzzle.cost[chosen].sum())
+        if (puzzle.takes[:, chosen].sum(axis=1) <= puzzle.left + ROUNDING).all():
+            return bound
     waiting = np.zeros_like(puzzle.counts)
     waiting[kinds] = puzzle.counts[kinds]
-    bound, own = 0.0, np.flatnonzero(types)
     for pairs in _PAIRS:
         relaxation = Relaxation(puzzle, waiting, own, puzzle.left, Effort(np.inf), pairs=pairs)
         mix = relaxation.solve()

@@ -13,12 +13,13 @@ from nodesmith.scheduling.resources import Amounts
 # Diving takes many solutions, so it is for few types. With many nodes, rounding up loses little.
 _MOST_TYPES_TO_DIVE, _MOST_NODES_TO_DIVE = 64, 64
 _DIVING_PAIRS = 1500
+_USUAL_FILL = 0.98
 _USED = 1e-6
 
 
 def best_mix(basket: Basket, waiting: Amounts, effort: Effort) -> Mix | None:
     puzzle, kinds = basket.puzzle, np.flatnonzero(waiting)
-    types = puzzle.useful(kinds, basket.affordable(), basket.charges())
+    types = useful = puzzle.useful(kinds, basket.affordable(), basket.charges())
     if not len(types):
         return None
     # Where caps force the number of nodes, rounding each type up would add nodes of no use.
@@ -32,7 +33,8 @@ def best_mix(basket: Basket, waiting: Amounts, effort: Effort) -> Mix | None:
     if (mix := relaxation.solve()) is None:
         return None
     if np.count_nonzero(basket.charges()[types[mix.nodes > _USED]]) > basket.free_slots():
-        return Relaxation(puzzle, waiting, _within_slots(basket, mix), basket.left, effort).solve()
+        types = _within_slots(basket, waiting, useful, mix)
+        return Relaxation(puzzle, waiting, types, basket.left, effort).solve()
     return relaxation.dive(mix) if diving and mix.nodes.sum() < 2 * forced else mix
 
 
@@ -48,13 +50,17 @@ def _shortlist(basket: Basket, waiting: Amounts, types: Indices, effort: Effort)
     return types if mix is None else types[(mix.nodes > _USED)[size_of]]
 
 
-def _within_slots(basket: Basket, mix: Mix) -> Indices:
-    """Types that need no slot, and one for each slot: for pods that have no other, then by use."""
-    puzzle, types = basket.puzzle, mix.types
-    eligible = puzzle.eligible[np.ix_(mix.kinds, types)]
-    kept = basket.charges()[types] == 0
-    spend = mix.nodes * puzzle.cost[types]
-    for _ in range(basket.free_slots()):
-        rescued = eligible[~eligible[:, kept].any(axis=1)].sum(axis=0)
-        kept[np.lexsort((-spend, -rescued, kept))[0]] = True
+def _within_slots(basket: Basket, waiting: Amounts, types: Indices, mix: Mix) -> Indices:
+    """Types that need no slot, and one for each slot.
+
+    While some pods have no type, the cheapest to hold them all comes next; then the mix's own.
+    """
+    puzzle = basket.puzzle
+    eligible, kept = puzzle.eligible[np.ix_(mix.kinds, types)], basket.charges()[types] == 0
+    spend = np.bincount(mix.types, mix.nodes * puzzle.cost[mix.types], len(puzzle.cost))[types]
+    for _ in range(min(basket.free_slots(), len(types))):
+        rescued = eligible * (waiting[mix.kinds] * ~eligible[:, kept].any(axis=1))[:, None]
+        shares = rescued.T @ puzzle.requests[mix.kinds] / np.maximum(puzzle.room[types], 1)
+        alone = np.ceil(shares.max(axis=1) / _USUAL_FILL) * puzzle.cost[types]
+        kept[np.lexsort((-spend, alone, -rescued.sum(axis=0), kept))[0]] = True
     return np.asarray(types[kept])

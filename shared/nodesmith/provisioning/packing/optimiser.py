@@ -4,6 +4,7 @@ import numpy as np
 
 from nodesmith.provisioning.packing.basket import Basket
 from nodesmith.provisioning.packing.effort import Effort
+from nodesmith.provisioning.packing.exhaustive import cheapest_of_all
 from nodesmith.provisioning.packing.mixing import best_mix
 from nodesmith.provisioning.packing.patterns import FEW_PODS, Patterns
 from nodesmith.provisioning.packing.puzzle import Node, Puzzle, pods_in
@@ -14,7 +15,8 @@ from nodesmith.scheduling.resources import Amounts
 
 # Pattern generation has steps of its own, up to a limit.
 _PATTERN_STEPS_PER_POD, _MOST_PATTERN_STEPS = 30, 120_000
-_LEAST_NODES_FOR_PATTERNS = 24
+_LEAST_NODES_FOR_PATTERNS = 10
+_FEW_NODES = 24
 _MOST_ROUNDS = 16
 # A cost this near the relaxation's is not worth more work.
 _CLOSE_ENOUGH = 1.002
@@ -40,22 +42,59 @@ def optimise(puzzle: Puzzle, slots: int, effort: Effort) -> list[Node]:
 
 
 def _solve(basket: Basket, waiting: Amounts, effort: Effort) -> None:
-    goal = 0.0
+    puzzle = basket.puzzle
+    exact = cheapest_of_all(puzzle, np.flatnonzero(waiting), np.flatnonzero(basket.affordable()))
+    if exact and basket.can_buy(node.type for node in exact):
+        charged = basket.charges()[[node.type for node in exact]].any()
+        basket.add(exact)
+        if charged:
+            _save_pools(basket, waiting, effort)
+        return
+    goal = _relax_and_round(basket, waiting, effort) * _CLOSE_ENOUGH
+    if len(basket.nodes) > 1 and basket.cost() > goal:
+        # In a small fleet, each repair has every node's room to draw on anyway.
+        squeeze(basket, effort.part(0.5 if len(basket.nodes) > _FEW_NODES else 0.2))
+    if basket.nodes:
+        Repair(basket, effort).run(goal)
+
+
+def _save_pools(basket: Basket, waiting: Amounts, effort: Effort) -> None:
+    """The cheapest nodes may need more new pools than they save."""
+    kinds, best = np.flatnonzero(waiting), list(basket.nodes)
+    basket.remove(best)
+    has_pool = basket.affordable() & (basket.charges() == 0)
+    for opened in ([], *([type_] for type_ in sorted({node.type for node in best}))):
+        nodes = cheapest_of_all(
+            basket.puzzle,
+            kinds,
+            np.union1d(np.flatnonzero(has_pool), np.array(opened, dtype=np.intp)),
+        )
+        types = [node.type for node in nodes or ()]
+        if (
+            nodes
+            and basket.can_buy(types)
+            and basket.cost_of(types) < basket.cost_of(n.type for n in best)
+        ):
+            best = nodes
+    basket.add(best)
+    Repair(basket, effort.part(0.25)).run(goal=np.inf)
+
+
+def _relax_and_round(basket: Basket, waiting: Amounts, effort: Effort) -> float:
+    """Until no pod is left, or none can be added. Returns the cost of the first relaxation."""
+    relaxed = 0.0
     for number in range(_MOST_ROUNDS):
         if not waiting.any() or (mix := best_mix(basket, waiting, effort)) is None:
             break
         if not (nodes := rounded(basket, mix, waiting, effort.part(0.7))):
             break
-        goal = goal or mix.cost * _CLOSE_ENOUGH
+        relaxed = relaxed or mix.cost
         if number == 0 and (steps := _pattern_steps(basket.puzzle, nodes, mix.dealt(waiting))):
             Patterns(basket, waiting, nodes).buy(Effort(steps))
-            continue
-        basket.add_right_sized(nodes)
-        waiting -= pods_in(nodes, len(waiting))
-    if len(basket.nodes) > 1 and basket.cost() > goal:
-        squeeze(basket, effort.part(0.5))
-    if basket.nodes:
-        Repair(basket, effort).run(goal)
+        else:
+            basket.add_right_sized(nodes)
+            waiting -= pods_in(nodes, len(waiting))
+    return relaxed
 
 
 def _pattern_steps(puzzle: Puzzle, nodes: list[Node], meant: Amounts) -> int:

@@ -1,6 +1,6 @@
 """The linear relaxation, on HiGHS: nodes come in fractions, and those of a type pool their room."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import highspy
 import numpy as np
@@ -17,7 +17,7 @@ from nodesmith.scheduling.resources import Amounts
 # Pairs of a bundle and a type. The solver's work grows with about their square.
 PAIRS = 1600
 _MOST_PAIRS = 40_000
-_DEEPEST_DIVE = 16
+_DEEPEST_DIVE = 24
 _WHOLE = 1e-6
 _MOST_BRANCHES = 200
 # A pod that is left out costs more than any node, and more again for each level of priority.
@@ -32,6 +32,7 @@ class Mix:
     nodes: Floats
     # By kind and type. What is short of one is left out.
     shares: Floats
+    # Of the best mix in fractions, whatever has been rounded since.
     cost: float
 
     def dealt(self, waiting: Amounts) -> Amounts:
@@ -74,7 +75,7 @@ class Relaxation:
 
     def dive(self, mix: Mix) -> Mix:
         """After `solve`: towards whole numbers of nodes, from the dearest type down."""
-        cost = self._puzzle.cost[self._types]
+        cost, relaxed = self._puzzle.cost[self._types], mix.cost
         columns = np.arange(len(cost), dtype=np.int32)
         lower, upper = np.zeros(len(cost)), np.full(len(cost), np.inf)
         for _ in range(_DEEPEST_DIVE):
@@ -94,7 +95,7 @@ class Relaxation:
             if not branches:
                 break
             _, mix, (lower, upper) = min(branches, key=lambda branch: branch[0])
-        return mix
+        return replace(mix, cost=relaxed)
 
     def bound(self, with_duals: bool) -> float:
         """After `solve`: what any fleet of these types costs at least.

@@ -15,9 +15,11 @@ from nodesmith.provisioning.packing.puzzle import Node, pods_in
 from nodesmith.provisioning.packing.settling import Settler
 from nodesmith.scheduling.node_affinity import Mask
 
-# A fleet of up to this many nodes is also replaced as a whole, and with more tries.
+# A fleet of up to this many nodes is also replaced as a whole, with further tries.
 _SMALL_FLEET = 6
-_TRIES, _TRIES_OF_A_WHOLE_FLEET = 3, 16
+_TRIES, _FURTHER_TRIES = 3, 24
+_STEP_BACK = 0.4
+_SHARE_OF_ONE_NEIGHBOURHOOD = 0.5
 _HELPERS = 12
 _CAUTIOUS_FAILURES = 8
 # A saving below this share of the helpers' cost is not worth the work of involving them.
@@ -91,8 +93,9 @@ class Repair:
     def _replace(self, victims: Sequence[Node], helpers: Sequence[Node], bold: bool) -> bool:
         basket = self._basket
         basket.remove(victims)
-        for types in self._candidates(victims, helpers, bold):
-            if nodes := self._refilled(types, victims, helpers):
+        effort = self._effort.part(_SHARE_OF_ONE_NEIGHBOURHOOD)
+        for types in self._candidates(victims, helpers, bold, effort):
+            if nodes := self._refilled(types, victims, helpers, effort):
                 basket.remove(helpers)
                 basket.add_right_sized(nodes)
                 return True
@@ -100,10 +103,10 @@ class Repair:
         return False
 
     def _candidates(
-        self, victims: Sequence[Node], helpers: Sequence[Node], bold: bool
+        self, victims: Sequence[Node], helpers: Sequence[Node], bold: bool, effort: Effort
     ) -> Iterator[list[int]]:
         """Sets of types that might do and cost less, the cheapest first."""
-        basket, puzzle, effort = self._basket, self._puzzle, self._effort
+        basket, puzzle = self._basket, self._puzzle
         below = basket.cost_of(node.type for node in victims) - _LEAST_SAVING
         if len(victims) + len(helpers) > _SMALL_FLEET:
             below -= _LEAST_SHARE_SAVED * puzzle.cost[[node.type for node in helpers]].sum()
@@ -111,24 +114,27 @@ class Repair:
         types = puzzle.useful(moving, basket.affordable() & (puzzle.cost < below), charges)
         effort.spend(200 + 8 * len(types), len(moving) * len(puzzle.cost))
         supply = supplies(puzzle, victims, helpers if bold else [], types)
-        most_nodes, tries, least = max(len(victims) + 2, 4), 0, 0.0
-        for cost, chosen in covers(
-            supply, puzzle.cost[types], charges[types], below, most_nodes, effort
-        ):
-            if cost >= least and effort and basket.can_buy(types[chosen].tolist()):
+        most_nodes = max(len(victims) + 2, 4)
+        found = covers(supply, puzzle.cost[types], charges[types], below, most_nodes, effort)
+        tries, least, passed_over = 0, 0.0, []
+        for cost, chosen in found:
+            if cost < least or tries == _TRIES:
+                passed_over.append(types[chosen].tolist())
+            elif effort and basket.can_buy(types[chosen].tolist()):
                 yield types[chosen].tolist()
-                if (tries := tries + 1) == (_TRIES if helpers else _TRIES_OF_A_WHOLE_FLEET):
-                    return
                 # After a failure, the next should have a good deal more room.
-                least = cost + (below - cost) * (0.4 if helpers else 0.02 * tries)
+                tries, least = tries + 1, cost + (below - cost) * _STEP_BACK
+        for chosen_types in () if helpers else passed_over[:_FURTHER_TRIES]:
+            if effort and basket.can_buy(chosen_types):
+                yield chosen_types
 
     def _refilled(
-        self, types: list[int], victims: Sequence[Node], helpers: Sequence[Node]
+        self, types: list[int], victims: Sequence[Node], helpers: Sequence[Node], effort: Effort
     ) -> list[Node] | None:
-        puzzle, effort = self._puzzle, self._effort
+        puzzle = self._puzzle
         bins = Bins(puzzle, [*(Node(type_, {}) for type_ in types), *helpers])
         effort.spend(20 + sum(len(node.load) for node in helpers) // 2)
         counts = pods_in(victims, len(puzzle.counts))
         kinds = np.flatnonzero(counts)
         dealt = Dealer(bins, bins.room, effort).deal(kinds, counts[kinds], overfill=True)
-        return bins.nodes() if dealt and Settler(bins, effort.part(0.3)).settle() else None
+        return bins.nodes() if dealt and Settler(bins, effort.part(0.5)).settle() else None
