@@ -25,7 +25,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="by default, scenarios are generated")
     parser.add_argument("--only", nargs="+", default=["services", "spread"])
-    parser.add_argument("--landing", nargs="+", default=["tolerate", "nominate", "off"])
+    parser.add_argument("--landing", nargs="+", default=["tolerate", "nominate", "none"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder

@@ -10,3 +10,7 @@ spec:
   ceilings:
     launchesPerHour: 200
     usdPerHour: 100
+  # prices:
+  #   discountPercent: 8
+  #   reservations: [{vmSize: Standard_D8as_v5, count: 12}]
+  #   savingsPlans: [{usdPerHour: 5, discountPercent: 31}]

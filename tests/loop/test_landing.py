@@ -67,18 +67,25 @@ def unhurried(world, monkeypatch):
     return world
 
 
-@pytest.mark.parametrize("landing", ["tolerate", "nominate"])
-def test_a_tight_plan_lands_in_one_round_and_leaves_no_hold(unhurried, landing):
-    tight(unhurried, landing)
+def test_a_tight_plan_lands_in_one_round_and_leaves_no_hold(unhurried):
+    tight(unhurried)
     run_pods(unhurried, 12)
-    assert unhurried.cloud.vms_bought == 4
-    assert guided(unhurried) == (12 if landing == "tolerate" else 0)
+    assert (unhurried.cloud.vms_bought, guided(unhurried)) == (4, 12)
     assert (held(unhurried), state(unhurried).guided) == ([], {})
+
+
+def test_nominations_land_it_without_a_change_to_any_pods_spec(sim):
+    """The real scheduler now and then overlooks one, which `make bench-landing` measures."""
+    sim.cloud.pace.node_ready_varies = 60
+    tight(sim, "nominate")
+    run_pods(sim, 12)
+    assert (sim.cloud.vms_bought, guided(sim)) == (4, 0)
+    assert (held(sim), state(sim).guided) == ([], {})
 
 
 def test_left_alone_the_scheduler_needs_a_second_round(sim):
     sim.cloud.pace.node_ready_varies = 60
-    tight(sim, "off")
+    tight(sim, "none")
     run_pods(sim, 12)
     assert (sim.cloud.vms_bought > 4, guided(sim)) == (True, 0)
 
@@ -149,7 +156,7 @@ def test_a_node_whose_pods_have_gone_is_opened_and_then_removed(sim):
     wait(sim, lambda: not sim.user_nodes())
 
 
-@pytest.mark.parametrize("change", [{"mode": "observe"}, {"landing": "off"}])
+@pytest.mark.parametrize("change", [{"mode": "observe"}, {"landing": "none"}])
 def test_holds_are_lifted_when_the_policy_no_longer_wants_them(sim, change):
     hold_all_four(sim)
     sim.register(**change)

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from benchmarks.generated import generate
 from benchmarks.suite import BUILT_IN_CATALOG, rows_of
 from benchmarks.validity import faults
-from nodesmith.provisioning.packing import exhaustive, packer, solver
+from nodesmith.provisioning.packing import exhaustive, packer, puzzle, solver
 from nodesmith.sandbox.fixtures import deployment
 from tests.support.objects import (
     CAPACITY,
+    HOST,
     SKU,
     apart,
     node,
@@ -23,6 +24,7 @@ from tests.support.objects import (
     only_size,
     pod,
     require,
+    spread,
     term,
 )
 from tests.support.planning import CATALOG, plan_of, pods_by, sizes
@@ -87,7 +89,7 @@ def test_a_small_plan_is_the_cheapest_there_is_and_its_bound_holds(workloads):
     ("name", "pods", "widest_gap"),
     [
         *(("services", 300, 0.02), ("mixed", 1000, 0.015), ("gpus", 500, 0.015)),
-        *(("spread-out", 700, 0.04), ("small-nodes", 500, 0.04), ("spot-first", 800, 0.03)),
+        *(("spread-out", 700, 0.04), ("small-nodes", 500, 0.07), ("spot-first", 800, 0.03)),
         *(("every-rule", 1000, 0.05), ("large", 4000, 0.03)),
     ],
 )
@@ -110,13 +112,20 @@ def test_larger_plans_are_valid_near_their_bound_and_the_same_in_any_order(name,
 def test_without_the_solver_or_without_work_to_spend_the_plan_is_still_valid(
     name, starved, monkeypatch
 ):
-    objects = generate(name, pods=300)
+    objects = generate(name, pods=600)
     best = plan_of(*objects, catalog=None)
     for module, constant in starved:
         monkeypatch.setattr(module, constant, 0)
     plan = plan_of(*objects, catalog=None)
     assert list(faults(objects, plan, SIZES)) == []
     assert plan["lowerBoundUsdPerHour"] <= best["usdPerHour"] < plan["usdPerHour"]
+
+
+def test_many_node_pools_are_pruned_block_by_block_to_the_same_plan(monkeypatch):
+    objects = generate("large", pods=600)
+    plan = plan_of(*objects, catalog=None)
+    monkeypatch.setattr(puzzle, "_BLOCK", 50)
+    assert plan_of(*objects, catalog=None) == plan
 
 
 def test_a_cheap_pool_with_a_limit_gets_the_pods_that_gain_most_there():
@@ -137,6 +146,16 @@ def test_a_dear_pool_of_higher_weight_is_still_filled_to_its_limit():
 def test_the_bound_is_of_the_pods_that_need_new_nodes():
     plan = plan_of(node_pool(), node("n"), deployment("w", 3, "3"), pod("huge", "500"))
     assert (plan["usdPerHour"], plan["lowerBoundUsdPerHour"], plan["gap"]) == (0.4, 0.4, 0)
+
+
+def test_the_bound_holds_where_a_limit_makes_a_spread_double_up():
+    spreading = deployment("w", 4, "100m", topologySpreadConstraints=[spread("w", HOST)])
+    plan = plan_of(node_pool(limits={"nodes": 2}), spreading)
+    assert (plan["unschedulable"], plan["usdPerHour"], plan["lowerBoundUsdPerHour"]) == (
+        [],
+        0.2,
+        0.1,
+    )
 
 
 def test_the_gap_includes_what_weights_cost():

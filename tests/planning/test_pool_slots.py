@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.generated import generate
 from nodesmith.sandbox.fixtures import deployment
-from tests.support.objects import ZONE, node, node_pool, pod, with_resources
+from tests.support.objects import ZONE, node, node_pool, only_size, pod, with_resources
 from tests.support.planning import CATALOG, plan_of, refusal, sizes
 
 AGENT_POOL = "kubernetes.azure.com/agentpool"
@@ -66,12 +66,23 @@ def test_equal_nodes_are_spread_over_zones_only_while_slots_are_plentiful():
     assert [len(shapes(plan)) for plan in plans] == [3, 1]
 
 
-@pytest.mark.parametrize("slots", [1, 2, 3])
+@pytest.mark.parametrize("slots", [2, 3])
 def test_with_few_slots_every_pod_is_placed_for_little_more(slots):
     objects = generate("mixed", pods=600)
     plan = plan_with_pools(*objects, *all_but(slots), catalog=None)
     assert (plan["unschedulable"], len(shapes(plan)) <= slots) == ([], True)
-    assert plan["gap"] < (0.12 if slots == 1 else 0.05)
+    assert plan["gap"] < 0.05
+
+
+def test_the_last_slot_goes_to_the_size_that_is_best_for_all_the_pods():
+    workloads = [each for each in generate("mixed", pods=200) if each["kind"] != "NodePool"]
+    names = ["D64as_v5", "D64als_v6", "E64as_v5", "D32as_v5", "E32as_v5"]
+
+    def cost(*allowed):
+        pool = node_pool("p", only_size(*allowed))
+        return plan_with_pools(pool, *workloads, *all_but(1), catalog=None)["usdPerHour"]
+
+    assert cost(*names) == min(filter(None, map(cost, names)))
 
 
 def test_a_slot_is_kept_for_the_pods_that_need_a_shape_of_their_own():

@@ -36,7 +36,9 @@ def through_files(function, objects, catalog=None, **options):
 
 
 def plan_of(*objects, catalog=CATALOG, **options):
-    return through_files(nodesmith.plan, objects, catalog, **options)
+    plan = through_files(nodesmith.plan, objects, catalog, **options)
+    assert 0 <= plan["lowerBoundUsdPerHour"] <= plan["usdPerHour"]
+    return plan
 
 
 def loads(plan):

@@ -45,21 +45,27 @@ class App:
         clusters = clusters_concerned(self.ports.store, event) if event else []
         return self._reconcile(clusters, refresh=True)
 
-    def on_watch(self, clusters: Sequence[ClusterId] | None = None) -> None:
+    def on_watch(
+        self,
+        clusters: Sequence[ClusterId] | None = None,
+        heard: Callable[[list[Report]], object] = lambda reports: None,
+    ) -> None:
         """Returns once no launch needs watching. The loop runs aside, so that no look is missed."""
         clock, watched = self.ports.clock, list[ClusterId]()
-        runs: dict[ClusterId, Future[list[Report]]] = {}
+        runs: dict[ClusterId, Future[object]] = {}
         end, next_round = clock.now() + _LONGEST_WATCH, clock.now()
         with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
 
             def start(cluster: ClusterId) -> None:
                 if cluster not in runs or runs[cluster].done():
-                    runs[cluster] = pool.submit(self._wake, cluster)
+                    runs[cluster] = pool.submit(lambda: heard(self._wake(cluster)))
                     runs[cluster].add_done_callback(_log_defect)
 
             while clock.now() < end:
                 if clock.now() >= next_round:
-                    watched = list(clusters or Registry(self.ports.store).clusters())
+                    watched = list(
+                        Registry(self.ports.store).clusters() if clusters is None else clusters
+                    )
                     next_round = clock.now() + _ROUND_OF_ALL_CLUSTERS
                 if not (watched := [each for each in watched if self.look_at(each, start)]):
                     return
@@ -108,7 +114,7 @@ class App:
         return reports
 
 
-def _log_defect(run: "Future[list[Report]]") -> None:
+def _log_defect(run: "Future[object]") -> None:
     if defect := run.exception():
         log.error("the loop failed", exc_info=defect)
 

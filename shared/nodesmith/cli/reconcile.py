@@ -24,19 +24,23 @@ def reconcile(
     app, registry = open_app()
     first = True
     watcher: threading.Thread | None = None
-    while True:
-        clusters = chosen_clusters(registry, cluster)
-        reports = [loop.reconcile(app.ports, app.settings, c, refresh=first) for c in clusters]
+
+    def show(reports: "list[Report]") -> None:
         if output is Format.JSON:
             print_json({"runs": reports})
         for report in reports if output is Format.TABLE else ():
             if first or report.actions or report.outcome in ("failed", "incomplete"):
                 print_report(report)
+
+    while True:
+        clusters = chosen_clusters(registry, cluster)
+        reports = [loop.reconcile(app.ports, app.settings, c, refresh=first) for c in clusters]
+        show(reports)
         if not watch:
             raise typer.Exit(any(r.outcome in ("failed", "incomplete") for r in reports))
         first = False
         if not (watcher and watcher.is_alive()):
-            watcher = threading.Thread(target=app.on_watch, args=(clusters,), daemon=True)
+            watcher = threading.Thread(target=app.on_watch, args=(clusters, show), daemon=True)
             watcher.start()
         app.ports.clock.sleep(app.settings.tick_seconds)
 

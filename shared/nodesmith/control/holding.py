@@ -24,7 +24,7 @@ def needs_guiding(policy: PolicySpec, state: ClusterState) -> bool:
     claims = [claim for pool in state.pools.values() for claim in pool.in_phase(*IN_FLIGHT)]
     kinds = {kind for claim in claims for kind in claim.bought_for}
     return (
-        policy.mode == "provision" and policy.landing != "off" and min(len(claims), len(kinds)) > 1
+        policy.mode == "provision" and policy.landing != "none" and min(len(claims), len(kinds)) > 1
     )
 
 

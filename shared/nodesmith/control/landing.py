@@ -41,7 +41,7 @@ def yet_to_land(claim: Claim, landed: Iterable[Pod]) -> dict[str, int]:
 
 def follow_holds(tick: Tick) -> None:
     """Holds the nodes that the watch has not, and ends whatever has served or is overdue."""
-    wanted = tick.provisioning and tick.policy.landing != "off"
+    wanted = tick.provisioning and tick.policy.landing != "none"
     _end_guidance(tick, wanted)
     if needs_guiding(tick.policy, tick.state):
         with tick.attempt():
@@ -72,13 +72,17 @@ def guide_pods(tick: Tick) -> None:
     landed = pods_by_node(tick.objects)
     free = {p.uid: p for p in tick.objects.pods if p.wants_node and p.uid not in tick.state.guided}
     spoken_for = {uid for claim in claims.values() for uid in claim.pod_uids}
-    guided = 0
+    guided, to_open = 0, []
     for node in nodes:
         if guided < _MOST_PODS_IN_A_RUN:
             claim = claims[node.name]
             pods = _choose(claim, yet_to_land(claim, landed[node.name]), free, spoken_for)
-            _guide(tick, claim, node, pods)
+            if not _guide(tick, claim, node, pods):
+                to_open.append(node)
             guided += len(pods)
+    # Together, since each opening has the scheduler try every pending pod again.
+    for node in to_open:
+        _open(tick, node)
 
 
 def _choose(
@@ -94,7 +98,8 @@ def _choose(
     return chosen
 
 
-def _guide(tick: Tick, claim: Claim, node: Node, pods: list[Pod]) -> None:
+def _guide(tick: Tick, claim: Claim, node: Node, pods: list[Pod]) -> bool:
+    """Whether the node is to stay held until they are in."""
     hold, nominating = hold_on(node), tick.policy.landing == "nominate"
     assert hold
     claim.guided = True
@@ -111,8 +116,8 @@ def _guide(tick: Tick, claim: Claim, node: Node, pods: list[Pod]) -> None:
         message = f"Pods could not be guided to {node.name}, so it is open to any. {error}"
         tick.report.notice("not-guided", message)
         guidance.until = tick.now
-    if nominating or not pods or guidance.until <= tick.now:
-        _open(tick, node)
+        return False
+    return bool(pods) and not nominating
 
 
 def _end_guidance(tick: Tick, wanted: bool) -> None:

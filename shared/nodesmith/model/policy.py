@@ -85,7 +85,7 @@ class PolicySpec(_Strict, frozen=True):
     ceilings: Ceilings = Ceilings()
     prices: Prices = Prices()
     # How pods are guided to the nodes that were bought for them.
-    landing: Literal["tolerate", "nominate", "off"] = "tolerate"
+    landing: Literal["tolerate", "nominate", "none"] = "tolerate"
 
     def __post_init__(self) -> None:
         ClusterId.parse(self.cluster_id)

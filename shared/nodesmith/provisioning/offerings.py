@@ -16,7 +16,7 @@ from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
 from nodesmith.model.taints import SPOT_TAINT, Toleration
 from nodesmith.provisioning.commitments import commitments
 from nodesmith.provisioning.overlays import Overlaid
-from nodesmith.provisioning.skus import Sku, skus_of
+from nodesmith.provisioning.skus import Sku, SkuLabels, nudge, skus_of
 from nodesmith.provisioning.templates import Template, pool_requirements, templates_of
 from nodesmith.scheduling.allocatable import allocatable, carried_over, observed_allocatable
 from nodesmith.scheduling.census import Site
@@ -57,7 +57,8 @@ class Offerings:
     def __init__(self, snapshot: Snapshot, wanted: Sequence[Needs], columns: ResourceColumns):
         self.snapshot = snapshot
         self.commitments = commitments(snapshot)
-        self.skus, self._sku_labels = skus_of(snapshot, self.commitments)
+        self.skus = skus_of(snapshot, self.commitments)
+        self._sku_labels = SkuLabels(self.skus, snapshot)
         self._cluster_labels = cluster_labels(snapshot.objects.nodes, snapshot.node_model)
         self.templates: list[Template] = []
         # NodePools that have no offering at all.
@@ -84,7 +85,7 @@ class Offerings:
         covered = np.array([bool(sku.covered_by) for sku in self.skus], dtype=bool)[self.sku_of]
         self.price = np.where(covered, 0, self.overlaid.price.round(8))
         # The price by which offerings are compared.
-        nudges = np.array([sku.nudge for sku in self.skus])[self.sku_of]
+        nudges = np.array([nudge(sku.size.name, sku.size.vcpus) for sku in self.skus])[self.sku_of]
         self.rank = np.maximum(self.price, self.list_price * _FREE_SHARE) * nudges
         self.allocatable: Amounts = self._allocatable(columns)
         self.has_min_values = any(template.pool.min_values for template in self.templates)
@@ -149,7 +150,7 @@ class Offerings:
         if row not in self._sites:
             own = self._template_labels.rows[self.template_of[row]]
             taints = self[row].template.pool.taints + (SPOT_TAINT,) * bool(self.spot_tainted[row])
-            self._sites[row] = Site({**own, **self._sku_labels.rows[self.sku_of[row]]}, taints)
+            self._sites[row] = Site({**own, **self._sku_labels.of(self.sku_of[row])}, taints)
         return self._sites[row]
 
     def inflexibility(self, pool: NodePool, rows: Mask) -> tuple[str, int] | None:

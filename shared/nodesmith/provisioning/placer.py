@@ -77,7 +77,7 @@ class Placer:
             with trying(self._problem, Parcel(lot.site), lot) as parcel:
                 if self._allow(self._group.hard, parcel):
                     unmet = [not check.allows(parcel, self._launchable) for check in self._soft]
-                    fresh = sum(pair not in opened for pair in self.domains_of(lot))
+                    fresh = sum(pair not in opened for pair in self._domains[position])
                     crowd = sum(tally.at(parcel) for tally in self._spread_tallies)
                     worth, spare = self._merits[position]
                     ranked.append((lot.unmet_wishes, unmet, worth, fresh, crowd, spare, position))
@@ -118,6 +118,10 @@ class Placer:
 
     def _allow(self, checks: Iterable[Check], host: Host) -> bool:
         return all(check.allows(host, self._launchable) for check in checks)
+
+    @cached_property
+    def _domains(self) -> list[list[tuple[str, Hashable]]]:
+        return [self.domains_of(lot) for lot in self.lots]
 
     @cached_property
     def _spread_tallies(self) -> list[Tally]:

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
+
+import numpy as np
 
 from nodesmith.model import labels
 from nodesmith.model.catalog import VmSize, parse_size_name
+from nodesmith.model.requirements import Requirement
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.commitments import Commitment
-from nodesmith.scheduling.node_affinity import LabelTable
+from nodesmith.scheduling.node_affinity import Indices, LabelTable, Mask
 from nodesmith.scheduling.node_labels import placement_labels, size_labels
 
 
@@ -21,35 +25,59 @@ class Sku(NamedTuple):
     # What pays for it already. Each such SKU has a twin that nothing does.
     covered_by: str = ""
 
-    @property
-    def nudge(self) -> float:
-        """A factor too small to outweigh any price, for the newer series and the smaller node."""
-        version = parse_size_name(self.size.name).version
-        return 1 - 4e-6 * min(version, 20) + 4e-7 * math.log2(self.size.vcpus)
+
+@lru_cache(maxsize=4096)
+def nudge(size: str, vcpus: int) -> float:
+    """A factor too small to outweigh any price, for the newer series and the smaller node."""
+    return 1 - 4e-6 * min(parse_size_name(size).version, 20) + 4e-7 * math.log2(vcpus)
 
 
-def skus_of(snapshot: Snapshot, commitments: Sequence[Commitment]) -> tuple[list[Sku], LabelTable]:
+class SkuLabels:
+    """Each row joins a size's labels and a place's. Keeping them apart saves thousands of joins."""
+
+    def __init__(self, skus: Sequence[Sku], snapshot: Snapshot) -> None:
+        sizes: dict[str, int] = {}
+        places: dict[tuple[str, str], int] = {}
+        size_of = [sizes.setdefault(sku.size.name, len(sizes)) for sku in skus]
+        place_of = [places.setdefault((s.zone, s.capacity_type), len(places)) for s in skus]
+        catalog, model = snapshot.catalog, snapshot.node_model
+        by_name = {size.name: size for size in catalog.sizes}
+        self._sizes = LabelTable([size_labels(by_name[name]) for name in sizes])
+        self._places = LabelTable(
+            [placement_labels(catalog.region, *each, model) for each in places]
+        )
+        self._size_of, self._place_of = np.array([size_of, place_of], dtype=np.intp)
+
+    def column(self, key: str) -> tuple[list[str | None], Indices]:
+        values, codes = self._places.column(key)
+        if any(value is not None for value in values):
+            return values, codes[self._place_of]
+        values, codes = self._sizes.column(key)
+        return values, codes[self._size_of]
+
+    def admitted(self, requirement: Requirement) -> Mask:
+        values, codes = self.column(requirement.key)
+        return np.array([requirement.admits(value) for value in values], dtype=bool)[codes]
+
+    def of(self, sku: int) -> dict[str, str]:
+        return {**self._sizes.rows[self._size_of[sku]], **self._places.rows[self._place_of[sku]]}
+
+
+def skus_of(snapshot: Snapshot, commitments: Sequence[Commitment]) -> list[Sku]:
     """Ordered so that, between equal prices, the first is the one to prefer."""
-    catalog = snapshot.catalog
-    skus, rows = [], []
-    places: dict[tuple[str, str], dict[str, str]] = {}
-    for size in sorted(catalog.sizes, key=lambda s: (-parse_size_name(s.name).version, s.name)):
-        if not size.runs_aks:
-            continue
-        own = size_labels(size)
-        for capacity_type in (labels.ON_DEMAND, labels.SPOT):
-            if (price := size.price(capacity_type)) is None:
-                continue
-            for zone in (*size.zones, labels.NO_ZONE):
-                if (zone, capacity_type) not in places:
-                    places[zone, capacity_type] = placement_labels(
-                        catalog.region, zone, capacity_type, snapshot.node_model
-                    )
-                skus.append(Sku(size, zone, capacity_type, price))
-                rows.append(own | places[zone, capacity_type])
-    for sku, row in list(zip(skus, rows, strict=True)):
-        for commitment in commitments if sku.capacity_type == labels.ON_DEMAND else ():
-            if commitment.takes.get(sku.size.name, math.inf) <= commitment.unused + 1e-9:
-                skus.append(sku._replace(covered_by=commitment.name))
-                rows.append(row)
-    return skus, LabelTable(rows)
+    sizes = sorted(snapshot.catalog.sizes, key=lambda s: (-parse_size_name(s.name).version, s.name))
+    skus = [
+        Sku(size, zone, capacity_type, price)
+        for size in sizes
+        if size.runs_aks
+        for capacity_type in (labels.ON_DEMAND, labels.SPOT)
+        if (price := size.price(capacity_type)) is not None
+        for zone in (*size.zones, labels.NO_ZONE)
+    ]
+    return skus + [
+        sku._replace(covered_by=each.name)
+        for each in commitments
+        for sku in skus
+        if sku.capacity_type == labels.ON_DEMAND
+        and each.takes.get(sku.size.name, math.inf) <= each.unused + 1e-9
+    ]

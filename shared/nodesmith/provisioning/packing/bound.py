@@ -1,5 +1,6 @@
 """Proves how little the new nodes of a plan could possibly cost."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -17,6 +18,7 @@ from nodesmith.scheduling.node_affinity import Indices, Mask
 _PAIRS = (3300, 10_000, 30_000)
 # The search in whole nodes is for small plans, which fractions of large nodes flatter the most.
 _MOST_NODES_SEARCHED, _MOST_PAIRS_SEARCHED = 12, 600
+_MOST_TYPES_REFINED = 150
 _TIGHT = 0.99
 
 
@@ -36,6 +38,11 @@ def lower_bound(fleet: Fleet) -> float:
     rows = ((group, problem.fitting(group)) for group in sorted(pods))
     lots = [Lot(Counter({group: 1}), fitting, fitting, site) for group, fitting in rows]
     demand, allowance = demand_of(problem, lots, wishful=False), problem.allowance
+    lot_of = {group: position for position, group in enumerate(sorted(pods))}
+    loads = ({lot_of[g]: n for g, n in fleet.loads[host].items()} for host in fleet.new_hosts)
+    if not all(map(demand.crowding.allows, loads)):
+        # Where a limit left no further node, a spread by hostname has doubled up, as it may.
+        demand.crowding.lift()
     counts = np.array([pods[group] for group in sorted(pods)], dtype=np.int64)
     eligible = demand.eligible & allowance.affordable()
     puzzle = puzzle_of(
@@ -43,7 +50,12 @@ def lower_bound(fleet: Fleet) -> float:
     )
 
     searching = len(fleet.new_hosts) <= _MOST_NODES_SEARCHED
-    return sum(_of_part(puzzle, kinds, types, searching) for kinds, types in puzzle.parts())
+    puzzles = [puzzle]
+    if len(puzzle.cost) > _MOST_TYPES_REFINED and len(puzzle.left):
+        # Many limits keep many types, and so make wide bundles. Without them it may be tighter.
+        puzzles.append(puzzle.without_limits())
+    bound = max(sum(_of_part(each, *part, searching) for part in each.parts()) for each in puzzles)
+    return fleet.cost() if math.isclose(bound, fleet.cost(), rel_tol=1e-6) else bound
 
 
 def _of_part(puzzle: Puzzle, kinds: Indices, types: Mask, searching: bool) -> float:
@@ -60,7 +72,8 @@ def _of_part(puzzle: Puzzle, kinds: Indices, types: Mask, searching: bool) -> fl
         mix = relaxation.solve()
         bound = max(bound, relaxation.bound(mix is not None))
         # What the proof falls short of the mix by, it has lost to bundles that are too wide.
-        if mix is None or bound >= mix.cost * _TIGHT or not relaxation.is_bundled:
+        is_tight = mix is None or bound >= mix.cost * _TIGHT or not relaxation.is_bundled
+        if is_tight or len(own) > _MOST_TYPES_REFINED:
             break
     if mix and searching and not relaxation.is_bundled and relaxation.pairs <= _MOST_PAIRS_SEARCHED:
         return max(bound, relaxation.bound_in_whole_nodes())

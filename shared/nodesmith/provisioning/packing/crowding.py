@@ -47,6 +47,9 @@ class Crowding:
             held.update({tally: n * copies for tally, n in self.counts[lot].items()})
         return all(held[tally] <= cap for lot in load for tally, cap in self.caps[lot].items())
 
+    def lift(self) -> None:
+        self.caps, self._share = [{} for _ in self.caps], self._share * 0
+
     def nodes_forced(self, waiting: Amounts) -> Floats:
         """For each lot, the most nodes that one of its caps takes for all the lots under it."""
         nodes = np.bincount(self._tally_of, self._share * waiting[self._lot_of])

@@ -14,7 +14,7 @@ from nodesmith.provisioning.packing.squeezing import squeeze
 from nodesmith.scheduling.resources import Amounts
 
 # Pattern generation has steps of its own, up to a limit.
-_PATTERN_STEPS_PER_POD, _MOST_PATTERN_STEPS = 30, 120_000
+_PATTERN_STEPS_PER_POD, _MOST_PATTERN_STEPS = 30, 80_000
 _LEAST_NODES_FOR_PATTERNS = 10
 _FEW_NODES = 24
 _MOST_ROUNDS = 16
@@ -50,7 +50,7 @@ def _solve(basket: Basket, waiting: Amounts, effort: Effort) -> None:
         if charged:
             _save_pools(basket, waiting, effort)
         return
-    goal = _relax_and_round(basket, waiting, effort) * _CLOSE_ENOUGH
+    goal = _relax_and_round(basket, waiting, effort.ring_fenced(0.7)) * _CLOSE_ENOUGH
     if len(basket.nodes) > 1 and basket.cost() > goal:
         # In a small fleet, each repair has every node's room to draw on anyway.
         squeeze(basket, effort.part(0.5 if len(basket.nodes) > _FEW_NODES else 0.2))
@@ -81,26 +81,43 @@ def _save_pools(basket: Basket, waiting: Amounts, effort: Effort) -> None:
 
 
 def _relax_and_round(basket: Basket, waiting: Amounts, effort: Effort) -> float:
-    """Until no pod is left, or none can be added. Returns the cost of the first relaxation."""
-    relaxed = 0.0
-    for number in range(_MOST_ROUNDS):
-        if not waiting.any() or (mix := best_mix(basket, waiting, effort)) is None:
-            break
-        if not (nodes := rounded(basket, mix, waiting, effort.part(0.7))):
-            break
-        relaxed = relaxed or mix.cost
-        if number == 0 and (steps := _pattern_steps(basket.puzzle, nodes, mix.dealt(waiting))):
-            Patterns(basket, waiting, nodes).buy(Effort(steps))
-        else:
-            basket.add_right_sized(nodes)
-            waiting -= pods_in(nodes, len(waiting))
-    return relaxed
+    """Returns the cost of the first relaxation."""
+    if (mix := best_mix(basket, waiting, effort)) is None:
+        return 0
+    everyone, nodes = waiting.copy(), rounded(basket, mix, waiting, effort)
+    steps = _pattern_steps(basket.puzzle, nodes, mix.dealt(waiting))
+    _buy_and_finish(basket, waiting, nodes, effort.part(0.3 if steps else 1))
+    if steps:
+        pooled = list(basket.nodes), (waiting.sum(), basket.cost())
+        basket.remove(pooled[0])
+        Patterns(basket, everyone, pooled[0]).buy(Effort(steps))
+        _buy_and_finish(basket, everyone, None, effort)
+        if pooled[1] < (everyone.sum(), basket.cost()):
+            basket.remove(list(basket.nodes))
+            basket.add(pooled[0])
+    return mix.cost
+
+
+def _buy_and_finish(
+    basket: Basket, waiting: Amounts, nodes: list[Node] | None, effort: Effort
+) -> None:
+    """Further rounds follow, until no pod is left or none can be added."""
+    for _ in range(_MOST_ROUNDS):
+        if nodes is None and waiting.any() and (mix := best_mix(basket, waiting, effort)):
+            nodes = rounded(basket, mix, waiting, effort)
+        if not nodes:
+            return
+        basket.add_right_sized(nodes)
+        waiting -= pods_in(nodes, len(waiting))
+        nodes = None
 
 
 def _pattern_steps(puzzle: Puzzle, nodes: list[Node], meant: Amounts) -> int:
     """0, unless many nodes hold few pods, and fewer than the relaxation meant them to."""
     small = sum(sum(node.load.values()) <= FEW_PODS for node in nodes)
-    if small < max(_LEAST_NODES_FOR_PATTERNS, len(nodes) / 2):
+    # A few nodes under caps have had a dive, which does better.
+    capped = (puzzle.caps.first_tally[np.flatnonzero(meant)] >= 0).any()
+    if small < max(_FEW_NODES if capped else _LEAST_NODES_FOR_PATTERNS, len(nodes) / 2):
         return 0
     kinds = np.flatnonzero(meant)
     worth = puzzle.worth(kinds, np.arange(len(puzzle.cost)))

@@ -20,6 +20,7 @@ from nodesmith.scheduling.resources import Amounts, how_many_fit
 _FEW_PODS = 500
 # The optimiser's steps of work: for any demand, and for each of its pods.
 _STEPS, _STEPS_PER_POD = 52_000, 10
+_SHARE_OF_A_TIER = 0.35
 
 
 def pack(
@@ -85,7 +86,9 @@ class _Attempt:
         cost = offerings.rank * np.where(tier, 1, _handicap(offerings, usable & tier, lighter))
 
         puzzle = puzzle_of(offerings, demand, waiting, allowance, eligible, cost)
-        effort = self._effort.part(0.6 if lighter.any() else 1)
+        effort = self._effort.part(
+            _SHARE_OF_A_TIER if len(set(offerings.weight[usable])) > 1 else 1
+        )
         for purchase in puzzle.purchases(optimise(puzzle, allowance.pools.free(), effort)):
             if tier[purchase.row] and (rows := self._equals(purchase)):
                 yield Purchase(self._zones.best(rows), purchase.load)

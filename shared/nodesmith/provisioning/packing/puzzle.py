@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from nodesmith.scheduling.resources import Amounts
 # More pods than any node takes.
 MANY = 10**4
 _MARGIN = 3
+_BLOCK = 2500
 
 
 class Node(NamedTuple):
@@ -83,6 +84,19 @@ class Puzzle:
         lesser = np.column_stack([-self.room, charge, self.takes.T])
         return undominated(self.eligible[kinds] & among, self.cost, lesser)
 
+    def without_limits(self) -> "Puzzle":
+        kept = undominated(self.eligible, self.cost, -self.room)
+        return replace(
+            self,
+            eligible=self.eligible[:, kept],
+            rows=self.rows[kept],
+            room=self.room[kept],
+            cost=self.cost[kept],
+            charge=self.charge[kept],
+            takes=self.takes[:0, kept],
+            left=self.left[:0],
+        )
+
     def parts(self) -> Iterator[tuple[Indices, Mask]]:
         """Sets of kinds, each with its types, that share no type and no limit."""
         links = np.concatenate([self.eligible, self.takes > 0])
@@ -111,17 +125,26 @@ def _in_turns(lots: dict[int, int]) -> Iterator[int]:
 
 def undominated(eligible: Mask, cost: Floats, lesser: Floats) -> Indices:
     """Without each column that one no dearer matches in its pods and in all of `lesser`."""
-    columns = np.flatnonzero(eligible.any(axis=0))
-    columns = columns[np.lexsort((*lesser[columns].T, -eligible.sum(0)[columns], cost[columns]))]
     masks = dict.fromkeys(row.tobytes() for row in eligible)
     distinct = np.frombuffer(b"".join(masks), dtype=bool).reshape(len(masks), -1)
-    lesser, takes = lesser[columns], np.packbits(distinct[:, columns], axis=0).T
-    kept = []
-    while len(columns):
-        kept.append(columns[0])
-        better = (lesser < lesser[0]).any(axis=1) | (takes & ~takes[0]).any(axis=1)
-        columns, lesser, takes = columns[better], lesser[better], takes[better]
-    return np.array(kept, dtype=np.intp)
+    takes, takers = np.packbits(distinct, axis=0).T, eligible.sum(axis=0)
+
+    def front(columns: Indices) -> Indices:
+        columns = columns[np.lexsort((*lesser[columns].T, -takers[columns], cost[columns]))]
+        own_lesser, own_takes, kept = lesser[columns], takes[columns], []
+        while len(columns):
+            kept.append(columns[0])
+            better = (own_lesser < own_lesser[0]).any(axis=1)
+            better |= (own_takes & ~own_takes[0]).any(axis=1)
+            columns, own_lesser, own_takes = columns[better], own_lesser[better], own_takes[better]
+        return np.array(kept, dtype=np.intp)
+
+    # Neighbours are of one NodePool, and beat each other most, so blocks thin them out cheaply.
+    columns = np.flatnonzero(takers)
+    if len(columns) > 2 * _BLOCK:
+        blocks = np.array_split(columns, len(columns) // _BLOCK)
+        columns = np.concatenate([front(block) for block in blocks])
+    return front(columns)
 
 
 def puzzle_of(

@@ -18,6 +18,7 @@ from nodesmith.scheduling.resources import Amounts
 PAIRS = 1600
 _MOST_PAIRS = 40_000
 _DEEPEST_DIVE = 24
+_SMALL_FRACTION = 0.35
 _WHOLE = 1e-6
 _MOST_BRANCHES = 200
 # A pod that is left out costs more than any node, and more again for each level of priority.
@@ -88,7 +89,8 @@ class Relaxation:
             down = lower, np.where(closed, whole, upper)
             up = np.where(dearest, whole + 1, lower), np.where(cost > cost[dearest], whole, upper)
             branches = []
-            for bounds in (down, up):
+            # Rounding a small fraction up seldom wins, and is not worth a solution.
+            for bounds in (down, up)[: 1 + bool((mix.nodes - whole)[dearest] > _SMALL_FRACTION)]:
                 self._highs.changeColsBounds(len(columns), columns, *bounds)
                 if found := self._run():
                     branches.append((self._highs.getObjectiveValue(), found, bounds))

@@ -13,6 +13,7 @@ from nodesmith.provisioning.packing.settling import Settler
 from nodesmith.scheduling.resources import Amounts
 
 _WHOLE = 1e-6
+_WORTH_ROUNDING_UP = 0.5
 _MOST_NODES_SETTLED = 64
 
 
@@ -46,10 +47,17 @@ def _to_buy(basket: Basket, mix: Mix) -> Floats:
     if basket.can_buy(np.repeat(mix.types, np.ceil(mix.nodes - _WHOLE).astype(np.int64)).tolist()):
         return mix.nodes
     bought: Floats = np.floor(mix.nodes + _WHOLE)
-    if not (bought.any() and basket.can_buy(np.repeat(mix.types, bought.astype(np.int64)))):
-        limited = basket.puzzle.takes[:, mix.types].any(axis=0)
-        best = (mix.nodes * np.where(limited, 1, _WHOLE)).argmax()
-        bought = np.minimum(mix.nodes, 1) * (np.arange(len(bought)) == best)
+    chosen = np.repeat(mix.types, bought.astype(np.int64)).tolist()
+    if not basket.can_buy(chosen):
+        bought, chosen = np.zeros(len(bought)), []
+    # The types without a limit wait, since how much overflows to them is not known yet.
+    rests = np.minimum(mix.nodes - bought, 1)
+    urgency = rests * np.where(basket.puzzle.takes[:, mix.types].any(axis=0), 1, _WHOLE)
+    for position in np.argsort(-urgency, kind="stable").tolist():
+        wanted = urgency[position] >= _WORTH_ROUNDING_UP or not chosen
+        if wanted and basket.can_buy([*chosen, mix.types[position]]):
+            chosen.append(mix.types[position])
+            bought[position] += rests[position]
     return bought
 
 

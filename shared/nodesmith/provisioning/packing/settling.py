@@ -14,6 +14,7 @@ from nodesmith.scheduling.resources import PODS_COLUMN
 _KINDS_OF_A_NODE = 24
 _PARTNER_KINDS = 256
 _SWAPS_CHECKED = 200
+_PLENTY = 0.7
 _LEAST_GAIN = 1e-9
 # Settling ends after this many passes that cut the excess by less than a tenth.
 _PATIENCE, _PROGRESS = 4, 0.9
@@ -41,6 +42,8 @@ class Settler:
         self._unit = 1 / np.maximum(bins.used.mean(axis=0), 1)
         # What each node's excess of each resource weighs.
         self._weights = np.tile(self._unit, (len(bins.room), 1))
+        # A resource that the nodes have plenty of is left to the final check of each swap.
+        self._scarce = np.flatnonzero((bins.used > bins.room * _PLENTY).any(axis=0))
         self._draining = False
         self._turn = 0
 
@@ -123,8 +126,11 @@ class Settler:
         partners, theirs, most = self._partners(index, own)
         self._effort.spend(70, 40 * len(own) * len(theirs) + 20 * len(bins.types))
         here = bins.used[index] - self._limit[index]
-        theres = (bins.used[partners] - self._limit[partners]).T
-        gives, takes = self._requests[own].T[:, :, None], self._requests[theirs].T
+        scarce = np.union1d(self._scarce, [(here * self._unit).argmax()])
+        here, own_weights = here[scarce], self._weights[index, scarce]
+        theres = (bins.used[partners] - self._limit[partners]).T[scarce]
+        their_weights = self._weights[partners].T[scarce]
+        gives, takes = self._requests[own].T[scarce, :, None], self._requests[theirs].T[scarce]
 
         # As many pods come back as the partner needs to be rid of.
         needed = ((gives + np.minimum(theres, 0)[:, None]) / np.maximum(takes, 1)[:, None]).max(0)
@@ -132,9 +138,9 @@ class Settler:
         gain = np.zeros(pods.shape)
         for r, there in enumerate(theres):
             passed = gives[r] - takes[r] * pods
-            gain += (max(here[r], 0) - np.maximum(here[r] - passed, 0)) * self._weights[index, r]
+            gain += (max(here[r], 0) - np.maximum(here[r] - passed, 0)) * own_weights[r]
             worse = np.maximum(there + passed, 0) - np.maximum(there, 0)
-            gain -= worse * self._weights[partners, r]
+            gain -= worse * their_weights[r]
         gain *= bins.swappable(index, own, partners, theirs)
 
         rows, columns = np.nonzero(gain > _LEAST_GAIN)
