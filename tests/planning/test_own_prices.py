@@ -122,6 +122,11 @@ def test_a_faulty_price_is_refused_with_its_place(body, says):
         plan_of(node_pool(), body, pod("p"))
 
 
+def test_a_misspelt_kind_is_named():
+    plan = plan_of(node_pool(), overlay("o", price="0") | {"kind": "NodeOverlays"}, pod("p"))
+    assert warned(plan, "did you mean NodeOverlay?")
+
+
 def test_lint_finds_a_misspelt_field_of_an_overlay():
     (finding,) = through_files(nodesmith.lint, [overlay("o", priceAdjustmnt="-5%")])["findings"]
     assert "did you mean priceAdjustment" in finding["message"]

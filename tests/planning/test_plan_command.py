@@ -4,6 +4,8 @@ import os
 import pytest
 import yaml
 
+from nodesmith import InputError
+from nodesmith import plan as plan_files
 from nodesmith.sandbox.fixtures import deployment
 from tests.support.command import answer, nodesmith
 from tests.support.objects import pod
@@ -71,3 +73,9 @@ def test_the_docs_show_what_the_commands_print():
     assert explained in (ROOT / "docs/planning.md").read_text()
     demo = nodesmith("demo").stdout
     assert demo[demo.index("Three pods") :] in readme
+
+
+def test_a_chart_that_is_not_rendered_is_told_so(tmp_path):
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+    with pytest.raises(InputError, match="helm template"):
+        plan_files(tmp_path)

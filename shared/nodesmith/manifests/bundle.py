@@ -10,6 +10,7 @@ from msgspec import structs
 from nodesmith.manifests.admission import Admission, LimitRange, PriorityClass, RuntimeClass
 from nodesmith.manifests.binding import Storage
 from nodesmith.manifests.documents import Document, Source, read_documents
+from nodesmith.manifests.fields import closest
 from nodesmith.manifests.nodeclasses import read_node_class
 from nodesmith.manifests.nodepools import read_node_pool
 from nodesmith.manifests.nodes import CsiNode, NodeObject, unregistered_claims
@@ -50,10 +51,12 @@ CUSTOM: dict[str, Callable[[dict[str, Any]], tuple[Any, list[Finding]]]] = {
 }
 _NAMESPACED = (*WORKLOADS, "DaemonSet", "Pod", "LimitRange", "PersistentVolumeClaim")
 
+# Every kind of these is known here.
+_OWN_GROUPS = ("karpenter.sh", "karpenter.azure.com", "nodesmith.io")
 # Other projects reuse these kinds' names, under groups of their own.
 _GROUPS = (
     *("", "apps", "batch", "storage.k8s.io", "node.k8s.io", "scheduling.k8s.io"),
-    *("karpenter.sh", "karpenter.azure.com", "karpenter.k8s.aws", "nodesmith.io"),
+    *(*_OWN_GROUPS, "karpenter.k8s.aws"),
 )
 _NOT_APPLIED = {
     "CronJob": "its pods are not planned; add a Job to plan one run",
@@ -101,6 +104,14 @@ class Bundle:
         elif kind in SCHEMAS:
             self.put(kind, msgspec.convert(document.body, SCHEMAS[kind]))
             self._note(document, misspelt_fields(kind, document.body))
+        elif document.group in _OWN_GROUPS or kind.lower() in map(str.lower, SCHEMAS):
+            meant = closest(kind, [*SCHEMAS, *CUSTOM])
+            message = "nodesmith knows no such kind" + (
+                f" (did you mean {meant}?)" if meant else ""
+            )
+            self._note(
+                document, [Finding("warning", "unknown-kind", f"{message}, so it is skipped")]
+            )
 
     def add_custom(self, body: dict[str, Any]) -> None:
         kind = body["kind"]

@@ -120,6 +120,8 @@ def _objects(value: Any, source: Source, index: int, path: Path) -> Iterator[Doc
     if isinstance(value, list):
         for position, item in enumerate(value):
             yield from _objects(item, source, index, (*path, position))
+    elif source.name.endswith("Chart.yaml"):
+        raise InputError(f"{source.name}: this is a Helm chart; give the output of `helm template`")
     elif not isinstance(value, dict) or not isinstance(value.get("kind"), str):
         raise InputError(
             f"{source.name}:{source.line(index, path)}: not a Kubernetes object: it has no kind; "

@@ -17,7 +17,7 @@ from nodesmith.scheduling.node_affinity import Mask
 from nodesmith.scheduling.resources import Amounts, how_many_fit
 
 # Up to this many pods, a wholly greedy plan costs little to make and compare.
-_FEW_PODS = 500
+_FEW_PODS = 750
 # The optimiser's steps of work: for any demand, and for each of its pods.
 _STEPS, _STEPS_PER_POD = 52_000, 10
 _SHARE_OF_A_TIER = 0.35
