@@ -20,7 +20,8 @@ from nodesmith.scheduling.resources import Amounts, how_many_fit
 _FEW_PODS = 750
 # The optimiser's steps of work: for any demand, and for each of its pods.
 _STEPS, _STEPS_PER_POD = 52_000, 10
-_SHARE_OF_A_TIER = 0.35
+# Pods that overflow a tier are planned again with the next, and the limit makes each step slower.
+_SHARE_IF_OVERFLOWING = 0.22
 
 
 def pack(
@@ -47,6 +48,7 @@ class _Attempt:
         offerings, self.purchases = self.offerings, list[Purchase]()
         self._zones = Zones(offerings, self.allowance)
         self._effort = Effort(_STEPS + _STEPS_PER_POD * int(self.waiting.sum()))
+        self._overflows = False
         for weight in sorted(set(offerings.weight.tolist()), reverse=True):
             for purchase in self._optimised(weight) if self.optimised else ():
                 self._buy(purchase)
@@ -86,9 +88,11 @@ class _Attempt:
         cost = offerings.rank * np.where(tier, 1, _handicap(offerings, usable & tier, lighter))
 
         puzzle = puzzle_of(offerings, demand, waiting, allowance, eligible, cost)
-        effort = self._effort.part(
-            _SHARE_OF_A_TIER if len(set(offerings.weight[usable])) > 1 else 1
+        self._overflows |= bool(eligible[waiting > 0][:, lighter].any())
+        share = (
+            waiting.sum() / self.waiting.sum() * (_SHARE_IF_OVERFLOWING if self._overflows else 1)
         )
+        effort = self._effort.part(share)
         for purchase in puzzle.purchases(optimise(puzzle, allowance.pools.free(), effort)):
             if tier[purchase.row] and (rows := self._equals(purchase)):
                 yield Purchase(self._zones.best(rows), purchase.load)
