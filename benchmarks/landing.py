@@ -51,7 +51,8 @@ def land(scenario, landing):
             claims = (claim for claim in world.claims() if claim.phase != "intended")
             launches.update(claim.created_at for claim in claims)
             time.sleep(1)
-            return _bound(world) == pods
+            unbound = world.app.ports.kubernetes(world.cluster.id).unbound_pods
+            return launches and not unbound() and _bound(world) == pods
 
         world.run_until(all_are_bound, _LONGEST_SECONDS)
         seconds = time.monotonic() - start

@@ -46,6 +46,15 @@ def test_a_taint_is_set_replaced_and_lifted_without_touching_others(world, kuber
     assert taints_on(world, "n") == ["theirs"]
 
 
+def test_a_taint_is_added_once_and_the_first_value_stands(world, kubernetes):
+    world.kubectl.apply(node("n"))
+    wait(world, lambda: taints_on(world, "n") == [], with_app=False)
+    for key, value in ("a1", "b2", "a3"):
+        kubernetes.add_taint("n", Taint(key, "NoSchedule", value))
+    kubernetes.add_taint("gone", Taint("a", "NoSchedule"))
+    assert list(map(str, kubernetes.node("n").taints)) == ["a=1:NoSchedule", "b=2:NoSchedule"]
+
+
 def test_metadata_is_added_to_what_is_there(world, kubernetes):
     world.kubectl.apply(node("n", labels={"a": "1"}))
     kubernetes.add_metadata("n", {"b": "2"}, {"c": "3"})

@@ -120,6 +120,14 @@ class KubernetesCluster:
                 return
         raise KubernetesError(f"Kubernetes: node {node} keeps changing, so its taints were not set")
 
+    def add_taint(self, node: str, taint: Taint) -> None:
+        patch = [{"op": "add", "path": "/spec/taints/-", "value": msgspec.to_builtins(taint)}]
+        if self._rest.send("PATCH", _node_path(node), patch, tolerate=(404, 409, 422)):
+            return
+        # The server refuses a second taint of one key, and an addition to no list at all.
+        if (found := self.node(node)) and not any(t.key == taint.key for t in found.taints):
+            self.set_taint(node, taint.key, taint)
+
     def add_metadata(
         self, node: str, labels: Mapping[str, str], annotations: Mapping[str, str]
     ) -> None:

@@ -38,7 +38,7 @@ def hold_new_nodes(
             # The value differs between nodes, so that a pod can tolerate just one.
             value = f"{int((now + _LONGEST_HOLD).timestamp())}-{digest(node.name, 8)}"
             taints[node.name] = Taint(labels.HELD, "NoSchedule", value)
-            kubernetes.set_taint(node.name, labels.HELD, taints[node.name])
+            kubernetes.add_taint(node.name, taints[node.name])
     return taints
 
 

@@ -23,6 +23,8 @@ from nodesmith.model.policy import ClusterId
 from nodesmith.provisioning.warnings import agent_pool_warnings
 
 _LONGEST_BATCH_SECONDS = 10
+# The scheduler takes longer than that to try a large rollout, and a split one costs more.
+_LONGEST_FLOOD_SECONDS, _FLOOD_PODS_A_SECOND = 30, 10
 
 
 def reconcile(
@@ -122,12 +124,14 @@ def _answer(tick: Tick) -> tuple[Launches, set[str]]:
 def _wait_for_whole_batch(tick: Tick) -> None:
     """Pods of one rollout pack better together, so wait while more keep turning up."""
     known = tick.state.unschedulable_pods
-    for _ in range(_LONGEST_BATCH_SECONDS):
+    for waited in range(_LONGEST_FLOOD_SECONDS):
         unbound = tick.kubernetes.unbound_pods()
         tick.state.unschedulable_pods = sum(pod.unschedulable and pod.wants_node for pod in unbound)
-        if tick.state.unschedulable_pods <= known:
+        least = 1 if waited < _LONGEST_BATCH_SECONDS else _FLOOD_PODS_A_SECOND
+        if tick.state.unschedulable_pods - known < least:
             return
         known = tick.state.unschedulable_pods
+        tick.keep_lease()
         tick.ports.clock.sleep(1)
 
 

@@ -86,6 +86,9 @@ class Kubernetes(Protocol):
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None:
         """Replace the node's taints with that key. A node that is gone is no error."""
 
+    def add_taint(self, node: str, taint: Taint) -> None:
+        """Unless it has one with that key. It usually takes one request, where time is short."""
+
     def add_metadata(
         self, node: str, labels: Mapping[str, str], annotations: Mapping[str, str]
     ) -> None: ...

@@ -56,9 +56,12 @@ class Tick:
     def market(self, facts: Facts) -> Market:
         return Market(self.ports, self.cluster.subscription, facts.cluster.region)
 
+    def keep_lease(self) -> None:
+        self._lease.renew()
+
     def save(self) -> None:
         """Raises Superseded if another run has taken over, so it comes before every act."""
-        self._lease.renew()
+        self.keep_lease()
         self._stored_state.save(self.state)
 
     def may_remove(self) -> bool:

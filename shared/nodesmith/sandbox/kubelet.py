@@ -29,9 +29,9 @@ class Kubelets:
             vms = {vm.name: (pool, vm) for pool in self._cluster.pools.values() for vm in pool.vms}
         now = cloud.clock.now()
         for pool, vm in vms.values():
-            if vm.joins_at and vm.joins_at <= now and not vm.registered:
+            if vm.joins_at and vm.joins_at <= now and not vm.registered_at:
                 self._kubectl.apply(self._node(pool, vm, now))
-                vm.registered = True
+                vm.registered_at = cloud.clock.now()
 
         alive = set()
         for node in self._kubectl.all("Node"):
@@ -60,7 +60,7 @@ class Kubelets:
             return False
         pace, luck = self._cloud.pace, int(digest(vm.name, 4), 16) / 16**4
         booting = timedelta(seconds=pace.node_ready + pace.node_ready_varies * luck)
-        return vm.joins_at is not None and now >= vm.joins_at + booting
+        return vm.registered_at is not None and now >= vm.registered_at + booting
 
     def _run(self, pod: Object, now: datetime) -> None:
         metadata = pod["metadata"]

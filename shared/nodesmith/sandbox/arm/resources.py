@@ -19,7 +19,7 @@ class Vm:
     name: str
     # None for a VM that never joins the cluster.
     joins_at: datetime | None
-    registered: bool = False
+    registered_at: datetime | None = None
 
 
 @dataclass(eq=False)

@@ -117,12 +117,16 @@ def _in_background(step: Callable[[], None], running: threading.Event) -> Iterat
     stop = threading.Event()
 
     def work() -> None:
-        while not stop.wait(_STEP_SECONDS):
+        took = 0.0
+        # It shares the interpreter with the app, which a real kubelet would not slow down.
+        while not stop.wait(max(_STEP_SECONDS, min(took, 1))):
+            start = time.monotonic()
             try:
                 if running.is_set():
                     step()
             except KubernetesError as error:
                 logging.getLogger(__name__).debug("the next step tries again: %s", error)
+            took = time.monotonic() - start
 
     thread = threading.Thread(target=work, daemon=True)
     thread.start()

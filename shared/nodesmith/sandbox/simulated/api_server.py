@@ -128,6 +128,8 @@ def _json_patch(target: Object, operations: list[Object]) -> bool:
             owner = owner and owner.get(step)
         if owner is None or (operation["op"] == "test" and owner.get(last) != operation["value"]):
             return False
+        if steps[-1] == "taints" and any(t["key"] == operation["value"]["key"] for t in owner):
+            return False
         if last == "-":
             owner.append(operation["value"])
         else:
