@@ -125,7 +125,7 @@ def _json_patch(target: Object, operations: list[Object]) -> bool:
         *steps, last = operation["path"].split("/")[1:]
         owner: Any = target
         for step in steps:
-            owner = owner and owner.get(step)
+            owner = owner.get(step) if owner else None
         if owner is None or (operation["op"] == "test" and owner.get(last) != operation["value"]):
             return False
         if steps[-1] == "taints" and any(t["key"] == operation["value"]["key"] for t in owner):
