@@ -13,7 +13,7 @@ from nodesmith.model import labels
 from nodesmith.model.digest import digest
 from nodesmith.model.nodes import Node
 from nodesmith.model.policy import PolicySpec
-from nodesmith.model.taints import Taint
+from nodesmith.model.taints import Taint, has_passed
 from nodesmith.scheduling.taints import is_boot_taint
 
 _LONGEST_HOLD = timedelta(minutes=5)
@@ -21,11 +21,9 @@ _LONGEST_HOLD = timedelta(minutes=5)
 
 def needs_guiding(policy: PolicySpec, state: ClusterState) -> bool:
     """One kind of pod, or one node, leaves the scheduler no way to pack worse than the plan."""
-    claims = [claim for pool in state.pools.values() for claim in pool.in_phase(*IN_FLIGHT)]
+    claims = state.in_flight()
     kinds = {kind for claim in claims for kind in claim.bought_for}
-    return (
-        policy.mode == "provision" and policy.landing != "none" and min(len(claims), len(kinds)) > 1
-    )
+    return policy.guides_pods and min(len(claims), len(kinds)) > 1
 
 
 def hold_new_nodes(
@@ -47,8 +45,7 @@ def hold_on(node: Node) -> Taint | None:
 
 
 def is_overdue(hold: Taint, now: datetime) -> bool:
-    deadline = hold.value.partition("-")[0]
-    return not deadline.isdecimal() or int(deadline) <= now.timestamp()
+    return has_passed(hold.value.partition("-")[0], now)
 
 
 def is_up(node: Node) -> bool:

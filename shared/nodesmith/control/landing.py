@@ -13,7 +13,7 @@ from msgspec import structs
 
 from nodesmith.control.holding import hold_new_nodes, hold_on, is_overdue, is_up, needs_guiding
 from nodesmith.control.ports import KubernetesError
-from nodesmith.control.state import IN_FLIGHT, Claim, Guidance
+from nodesmith.control.state import Claim, Guidance
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.emptiness import pods_by_node
 from nodesmith.model import labels
@@ -41,7 +41,7 @@ def yet_to_land(claim: Claim, landed: Iterable[Pod]) -> dict[str, int]:
 
 def follow_holds(tick: Tick) -> None:
     """Holds the nodes that the watch has not, and ends whatever has served or is overdue."""
-    wanted = tick.provisioning and tick.policy.landing != "none"
+    wanted = tick.policy.guides_pods
     _end_guidance(tick, wanted)
     if needs_guiding(tick.policy, tick.state):
         with tick.attempt():
@@ -134,8 +134,7 @@ def _end_guidance(tick: Tick, wanted: bool) -> None:
 
 def _claims_in_flight(tick: Tick) -> dict[str, Claim]:
     """By node, or by their own name while they have none."""
-    pools = tick.state.pools.values()
-    return {claim.node or claim.name: claim for p in pools for claim in p.in_phase(*IN_FLIGHT)}
+    return {claim.node or claim.name: claim for claim in tick.state.in_flight()}
 
 
 def _open(tick: Tick, node: Node) -> None:

@@ -16,8 +16,8 @@ _NODES_IN_TURN, _SHARE_IN_TURN = 24, 0.05
 
 def read_cluster(tick: Tick) -> None:
     """Only pods that the scheduler has given up on are ours to answer."""
-    unbound = [_as_written(tick, pod) for pod in tick.kubernetes.unbound_pods()]
-    whole = any(pod.unschedulable and pod.wants_node for pod in unbound)
+    unbound = tick.kubernetes.unbound_pods()
+    whole = any(pod.unschedulable and _as_written(tick, pod).wants_node for pod in unbound)
     objects = tick.kubernetes.objects(whole)
     tick.nodes = {node.name: node for node in objects.nodes}
     found = objects.pods if whole else (*unbound, *_sample(tick))

@@ -15,7 +15,7 @@ from nodesmith.model import labels
 from nodesmith.model.aks import AgentPool, Machine
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
-from nodesmith.model.taints import Taint
+from nodesmith.model.taints import Taint, has_passed
 
 REMOVAL_DEADLINE = timedelta(minutes=10)
 
@@ -209,7 +209,7 @@ def _lift_stray_taints(tick: Tick) -> None:
         for taint in node.taints:
             if taint.key != labels.REMOVING or node.name in accounted:
                 continue
-            if not taint.value.isdecimal() or int(taint.value) <= tick.now.timestamp():
+            if has_passed(taint.value, tick.now):
                 with tick.attempt():
                     tick.kubernetes.set_taint(node.name, labels.REMOVING, None)
                     tick.report.act("kept", f"An overdue taint of ours is lifted from {node.name}")

@@ -144,6 +144,9 @@ class ClusterState(Record):
     last_looked_at: str = ""
     seen_empty: list[str] = []
 
+    def in_flight(self) -> list[Claim]:
+        return [claim for pool in self.pools.values() for claim in pool.in_phase(*IN_FLIGHT)]
+
     def new_claim(self, pool: OwnPool, phase: Phase, now: datetime) -> Claim:
         self.claims_made += 1
         claim = Claim(name=f"{pool.node_pool}-{self.claims_made}", phase=phase, created_at=now)

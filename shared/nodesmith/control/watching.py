@@ -3,17 +3,14 @@
 from nodesmith.control.holding import hold_new_nodes, hold_on, is_up, needs_guiding
 from nodesmith.control.ports import Ports
 from nodesmith.control.registry import Registry
-from nodesmith.control.state import IN_FLIGHT, ClusterState, stored_state
+from nodesmith.control.state import ClusterState, stored_state
 from nodesmith.model.policy import ClusterId
 
 
 def state_to_watch(ports: Ports, cluster: ClusterId) -> ClusterState | None:
     """None unless a launch is in flight whose pods are yet to be guided."""
     state = stored_state(ports.store, cluster).load()
-    claims = (
-        (c for pool in state.pools.values() for c in pool.in_phase(*IN_FLIGHT)) if state else ()
-    )
-    if state is None or all(claim.guided for claim in claims):
+    if state is None or all(claim.guided for claim in state.in_flight()):
         return None
     policy = Registry(ports.store).policy(cluster)
     return state if policy and needs_guiding(policy.spec, state) else None

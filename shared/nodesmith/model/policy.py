@@ -90,6 +90,10 @@ class PolicySpec(_Strict, frozen=True):
     def __post_init__(self) -> None:
         ClusterId.parse(self.cluster_id)
 
+    @property
+    def guides_pods(self) -> bool:
+        return self.mode == "provision" and self.landing != "none"
+
 
 class PolicyMetadata(_Strict, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]*\Z", max_length=63)]

@@ -1,5 +1,6 @@
 """Taints and tolerations."""
 
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -30,6 +31,11 @@ class Toleration(Struct, frozen=True):
         if self.operator in ("Gt", "Lt"):
             return False  # Behind a feature gate that is off by default.
         return self.operator == "Exists" or self.value == taint.value
+
+
+def has_passed(deadline: str, now: datetime) -> bool:
+    """For the Unix time in a taint of ours. One that cannot be read has passed."""
+    return not deadline.isdecimal() or int(deadline) <= now.timestamp()
 
 
 # AKS puts this on every spot agent pool, and it cannot be taken off.

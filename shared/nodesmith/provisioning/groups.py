@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from nodesmith.model.digest import digest
 from nodesmith.model.pods import Needs, Pod
@@ -10,6 +11,8 @@ from nodesmith.scheduling.between_pods import RulesBetweenPods
 from nodesmith.scheduling.census import Check, Marks, Tally, View
 from nodesmith.scheduling.pod_affinity import Attraction
 from nodesmith.scheduling.topology_spread import Balance
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,13 @@ def in_turns(pods: Sequence[Pod]) -> list[Pod]:
     by_owner: dict[tuple[str, str], list[Pod]] = {}
     for pod in pods:
         by_owner.setdefault((pod.namespace, pod.owner_name), []).append(pod)
-    places = (((i + 0.5) / len(own), pod) for own in by_owner.values() for i, pod in enumerate(own))
-    return [pod for _, pod in sorted(places, key=lambda pair: pair[0])]
+    return interleaved(by_owner.values())
+
+
+def interleaved(queues: Iterable[Sequence[T]]) -> list[T]:
+    """Each queue's items, spread evenly through the whole."""
+    places = (((i + 0.5) / len(own), item) for own in queues for i, item in enumerate(own))
+    return [item for _, item in sorted(places, key=lambda pair: pair[0])]
 
 
 def counted_ones_first(groups: Sequence[Group], order: Iterable[int]) -> list[int]:

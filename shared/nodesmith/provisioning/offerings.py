@@ -21,7 +21,7 @@ from nodesmith.provisioning.templates import Template, pool_requirements, templa
 from nodesmith.scheduling.allocatable import allocatable, carried_over, observed_allocatable
 from nodesmith.scheduling.census import Site
 from nodesmith.scheduling.min_values import values_among
-from nodesmith.scheduling.node_affinity import Indices, LabelTable, Mask
+from nodesmith.scheduling.node_affinity import Indices, LabelTable, Mask, admitted_in
 from nodesmith.scheduling.node_class import excluding_field
 from nodesmith.scheduling.node_labels import (
     cluster_labels,
@@ -108,9 +108,7 @@ class Offerings:
         return self._by_template(template.pool.name == name for template in self.templates)
 
     def admitted(self, requirement: Requirement) -> Mask:
-        if is_set_by_offering(requirement.key):
-            return self._sku_labels.admitted(requirement)[self.sku_of]
-        return self._template_labels.admitted(requirement)[self.template_of]
+        return admitted_in(self.column(requirement.key), requirement)
 
     def matching(self, terms: Iterable[Term]) -> Mask:
         matched = np.zeros(len(self), dtype=bool)
@@ -229,7 +227,7 @@ class Offerings:
         allowed = np.ones(len(self.skus), dtype=bool)
         for requirement in pool_requirements(pool):
             if is_set_by_offering(requirement.key):
-                allowed &= self._sku_labels.admitted(requirement)
+                allowed &= admitted_in(self._sku_labels.column(requirement.key), requirement)
             else:
                 allowed &= requirement.admits(self._labels_of(templates[0]).get(requirement.key))
             if not allowed.any():

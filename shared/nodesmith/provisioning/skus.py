@@ -9,10 +9,9 @@ import numpy as np
 
 from nodesmith.model import labels
 from nodesmith.model.catalog import VmSize, parse_size_name
-from nodesmith.model.requirements import Requirement
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.commitments import Commitment
-from nodesmith.scheduling.node_affinity import Indices, LabelTable, Mask
+from nodesmith.scheduling.node_affinity import Indices, LabelTable
 from nodesmith.scheduling.node_labels import placement_labels, size_labels
 
 
@@ -54,10 +53,6 @@ class SkuLabels:
             return values, codes[self._place_of]
         values, codes = self._sizes.column(key)
         return values, codes[self._size_of]
-
-    def admitted(self, requirement: Requirement) -> Mask:
-        values, codes = self.column(requirement.key)
-        return np.array([requirement.admits(value) for value in values], dtype=bool)[codes]
 
     def of(self, sku: int) -> dict[str, str]:
         return {**self._sizes.rows[self._size_of[sku]], **self._places.rows[self._place_of[sku]]}

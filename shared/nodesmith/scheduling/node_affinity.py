@@ -19,6 +19,11 @@ def cells_of(rows: int, columns: Iterable[Indices | Mask]) -> Indices:
     return cells
 
 
+def admitted_in(column: tuple[list[str | None], Indices], requirement: Requirement) -> Mask:
+    values, codes = column
+    return np.array([requirement.admits(value) for value in values], dtype=bool)[codes]
+
+
 class LabelTable:
     """One row of labels for each node. A requirement is tested once for each distinct value."""
 
@@ -39,8 +44,7 @@ class LabelTable:
         return cells_of(len(self.rows), (self.column(key)[1] for key in keys))
 
     def admitted(self, requirement: Requirement) -> Mask:
-        values, codes = self.column(requirement.key)
-        return np.array([requirement.admits(value) for value in values], dtype=bool)[codes]
+        return admitted_in(self.column(requirement.key), requirement)
 
     def matching(self, terms: Iterable[Term]) -> Mask:
         """The rows that meet every requirement of at least one term."""

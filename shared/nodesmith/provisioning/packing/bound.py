@@ -65,8 +65,7 @@ def _of_part(puzzle: Puzzle, kinds: Indices, types: Mask, searching: bool) -> fl
         bound = float(puzzle.cost[chosen].sum())
         if (puzzle.takes[:, chosen].sum(axis=1) <= puzzle.left + ROUNDING).all():
             return bound
-    waiting = np.zeros_like(puzzle.counts)
-    waiting[kinds] = puzzle.counts[kinds]
+    waiting = puzzle.counts_of(kinds)
     for pairs in _PAIRS:
         relaxation = Relaxation(puzzle, waiting, own, puzzle.left, Effort(np.inf), pairs=pairs)
         mix = relaxation.solve()

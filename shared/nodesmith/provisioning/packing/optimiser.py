@@ -33,8 +33,7 @@ def optimise(puzzle: Puzzle, slots: int, effort: Effort) -> list[Node]:
     for number, (kinds, types) in enumerate(parts):
         later = sum(bool(puzzle.charge[its_types].all()) for _, its_types in parts[number + 1 :])
         basket = Basket(puzzle, types, max(slots - later, min(slots, 1)))
-        waiting = np.zeros_like(puzzle.counts)
-        waiting[kinds] = puzzle.counts[kinds]
+        waiting = puzzle.counts_of(kinds)
         _solve(basket, waiting, effort.part(sizes[number] / sum(sizes[number:])))
         nodes += basket.nodes
         slots -= basket.slots_taken()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nodesmith.provisioning.allowance import ROUNDING, Allowance, Floats
+from nodesmith.provisioning.groups import interleaved
 from nodesmith.provisioning.offerings import Offerings
 from nodesmith.provisioning.packing.caps import Caps, terms_of
 from nodesmith.provisioning.packing.demand import Demand, Purchase
@@ -52,6 +53,12 @@ class Puzzle:
     def used(self, load: dict[int, int]) -> Floats:
         used: Floats = np.fromiter(load.values(), float, len(load)) @ self.requests[list(load)]
         return used
+
+    def counts_of(self, kinds: Indices) -> Amounts:
+        """With 0 for every other kind."""
+        counts = np.zeros_like(self.counts)
+        counts[kinds] = self.counts[kinds]
+        return counts
 
     def takers(self, node: Node) -> Mask:
         return np.asarray(self.eligible[list(node.load)].all(axis=0))
@@ -111,16 +118,10 @@ class Puzzle:
 
     def purchases(self, nodes: Iterable[Node]) -> Iterator[Purchase]:
         """The lots of a kind take turns, so that each workload is spread over its nodes."""
-        queues = {kind: _in_turns(lots) for kind, lots in enumerate(self.lots)}
+        queues = [iter(interleaved([lot] * n for lot, n in own.items())) for own in self.lots]
         for node in nodes:
             load = Counter(next(queues[k]) for k, pods in node.load.items() for _ in range(pods))
             yield Purchase(int(self.rows[node.type]), load)
-
-
-def _in_turns(lots: dict[int, int]) -> Iterator[int]:
-    places = np.concatenate([(np.arange(copies) + 0.5) / copies for copies in lots.values()])
-    order = np.argsort(places, kind="stable")
-    yield from np.repeat(list(lots), list(lots.values()))[order].tolist()
 
 
 def undominated(eligible: Mask, cost: Floats, lesser: Floats) -> Indices:
