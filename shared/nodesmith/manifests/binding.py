@@ -60,6 +60,7 @@ class Storage:
         terms, faults, unchecked = [], [], list(needs.unchecked)
         holds: list[str] = []
         follows: list[str] = []
+        sole_writer = bool(attached)
         for key, volume in _claims_of(pod).items():
             first, *others = users.get(key) or [pod]
             claim = self._claims.get(key) or _to_be_created(volume)
@@ -72,6 +73,8 @@ class Storage:
             except _Unusable as fault:
                 faults.append(f"The pod's PersistentVolumeClaim {key} {fault}.")
                 continue
+            shared = {"ReadWriteMany", "ReadOnlyMany"}.intersection(claim.spec.access_modes)
+            sole_writer |= not (shared or volume.generated)
             terms.append(backing.terms)
             unchecked += backing.unchecked
             one_node = backing.driver == AZURE_DISK and set(claim.spec.access_modes) <= {
@@ -91,7 +94,7 @@ class Storage:
             blocked=" ".join(faults),
             unchecked=tuple(dict.fromkeys(unchecked)),
         )
-        return structs.replace(pod, needs=needs)
+        return structs.replace(pod, needs=needs, sole_writer=sole_writer)
 
     def _backing(self, claim: Claim) -> _Backing:
         if claim.metadata.deletion_timestamp or claim.status.phase == "Lost":

@@ -8,7 +8,9 @@ import msgspec
 from msgspec import structs
 
 from nodesmith.manifests.admission import Admission, LimitRange, PriorityClass, RuntimeClass
+from nodesmith.manifests.availability import Pdb, ServiceObject
 from nodesmith.manifests.binding import Storage
+from nodesmith.manifests.buffers import CapacityBuffer, TemplateObject
 from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.fields import closest
 from nodesmith.manifests.nodeclasses import read_node_class
@@ -23,6 +25,7 @@ from nodesmith.manifests.workloads import Workload, as_they_run, surviving, with
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.nodepools import NodeClass, NodePool
 from nodesmith.model.overlays import NodeOverlay
+from nodesmith.model.pods import Pod
 from nodesmith.model.policy import ClusterPolicy
 from nodesmith.model.snapshot import Objects
 
@@ -43,27 +46,33 @@ SCHEMAS: dict[str, type[Any]] = {
     "PersistentVolume": PersistentVolume,
     "StorageClass": StorageClass,
     "ClusterPolicy": ClusterPolicy,
+    "PodDisruptionBudget": Pdb,
+    "Service": ServiceObject,
+    "CapacityBuffer": CapacityBuffer,
+    "PodTemplate": TemplateObject,
 }
 CUSTOM: dict[str, Callable[[dict[str, Any]], tuple[Any, list[Finding]]]] = {
     "NodePool": read_node_pool,
     "AKSNodeClass": read_node_class,
     "NodeOverlay": read_overlay,
 }
-_NAMESPACED = (*WORKLOADS, "DaemonSet", "Pod", "LimitRange", "PersistentVolumeClaim")
+_NAMESPACED = (
+    *(*WORKLOADS, "DaemonSet", "Pod", "LimitRange", "PersistentVolumeClaim"),
+    *("PodDisruptionBudget", "Service", "CapacityBuffer", "PodTemplate"),
+)
 
 # Every kind of these is known here.
 _OWN_GROUPS = ("karpenter.sh", "karpenter.azure.com", "nodesmith.io")
 # Other projects reuse these kinds' names, under groups of their own.
 _GROUPS = (
     *("", "apps", "batch", "storage.k8s.io", "node.k8s.io", "scheduling.k8s.io"),
-    *(*_OWN_GROUPS, "karpenter.k8s.aws"),
+    *(*_OWN_GROUPS, "karpenter.k8s.aws", "policy", "autoscaling.x-k8s.io"),
 )
 _NOT_APPLIED = {
     "CronJob": "its pods are not planned; add a Job to plan one run",
     "HorizontalPodAutoscaler": "the plan uses the workload's own replica count",
     "Rollout": "its pods are not planned; add a Deployment with the same template",
     "Kustomization": "it is not applied; give the output of `kubectl kustomize`",
-    "CapacityBuffer": "no headroom is planned",
 }
 _REPLACED = {
     "Provisioner": "Karpenter no longer has this kind; it is now a NodePool",
@@ -77,6 +86,8 @@ class Bundle:
     # By kind, and then by namespace and name: as in a cluster, a later object replaces an earlier.
     kinds: dict[str, dict[tuple[str, str], Any]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    # Read from a cluster, whose workloads have made their pods themselves.
+    live: bool = False
 
     def of(self, kind: str, schema: type[T]) -> list[T]:
         return list(self.kinds.get(kind, {}).values())
@@ -136,7 +147,7 @@ class Bundle:
         """This cluster, once the files' workloads have been rolled out in it."""
         kinds = {*self.kinds, *files.kinds}
         both = Bundle({k: self.kinds.get(k, {}) | files.kinds.get(k, {}) for k in kinds})
-        admission, workloads = both.admission(), files.workloads()
+        admission, workloads = both.admission(), [] if files.live else files.workloads()
         live = surviving((pod.model() for pod in self.of("Pod", PodObject)), workloads, admission)
         written = (admission.admit(pod).model() for pod in files.of("Pod", PodObject))
         pods = list({pod.key: pod for pod in (*live, *written)}.values())
@@ -148,6 +159,7 @@ class Bundle:
         limits = {each.metadata.name: each.limits() for each in both.of("CSINode", CsiNode)}
         nodes = tuple(n.model(limits.get(n.metadata.name)) for n in both.of("Node", NodeObject))
         daemons = (each.replica(admission) for each in both.of("DaemonSet", Workload))
+        headroom, faults = both._headroom(admission)
         return Objects(
             pods=storage.bind(list(with_replicas(pods, workloads, admission))),
             nodes=nodes + unregistered_claims(both.of("NodeClaim", NodeObject), nodes),
@@ -156,8 +168,29 @@ class Bundle:
             node_classes=tuple(both.of("AKSNodeClass", NodeClass)),
             overlays=tuple(both.of("NodeOverlay", NodeOverlay)),
             namespaces={n.metadata.name: n.metadata.labels for n in both.of("Namespace", Named)},
-            warnings=tuple(dict.fromkeys(map(str, self.findings + files.findings))),
+            warnings=tuple(dict.fromkeys(map(str, self.findings + files.findings + faults))),
+            headroom=tuple(headroom),
+            pod_budgets=tuple(each.model() for each in both.of("PodDisruptionBudget", Pdb)),
+            services=tuple(each.model() for each in both.of("Service", ServiceObject)),
+            surge_bars={
+                f"{each.metadata.namespace}/{each.metadata.name}": each.spec.strategy.surge_bar()
+                for each in both.of("Deployment", Workload)
+            },
+            is_whole=self.live or files.live,
         )
+
+    def _headroom(self, admission: Admission) -> tuple[list[Pod], list[Finding]]:
+        templates = (each.workload() for each in self.of("PodTemplate", TemplateObject))
+        sources = {each.identity: each for each in (*self.workloads(), *templates)}
+        pods: list[Pod] = []
+        faults = []
+        for buffer in self.of("CapacityBuffer", CapacityBuffer):
+            try:
+                pods += buffer.pods(sources, admission)
+            except ValueError as error:
+                subject = Subject("CapacityBuffer", buffer.metadata.name, buffer.metadata.namespace)
+                faults.append(Finding("error", "invalid", f"it is not used: {error}", (), subject))
+        return pods, faults
 
     def _note(self, document: Document, findings: Iterable[Finding]) -> None:
         self.findings += (structs.replace(f, subject=document.subject) for f in findings)

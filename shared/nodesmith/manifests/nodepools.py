@@ -1,7 +1,6 @@
 """NodePools."""
 
 import copy
-from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 
@@ -106,7 +105,7 @@ class NodePoolSpec(Schema, frozen=True):
     disruption: Disruption = Disruption()
     limits: Quantities = {}
     weight: Annotated[int, Meta(ge=0, le=100)] = 0
-    replicas: int | None = None
+    replicas: Annotated[int, Meta(ge=0, le=5000)] | None = None
 
     def __post_init__(self) -> None:
         check_quantities(self.limits)
@@ -138,7 +137,7 @@ def read_node_pool(written: dict[str, Any]) -> tuple[NodePool, list[Finding]]:
         findings.append(Finding("warning", "ignored", message, (*CLAIM, "kubelet")))
     findings += unknown_fields(body["spec"], NodePoolSpec, ("spec",))
     if spec.replicas is not None:
-        message = "it is static (spec.replicas), so no node is planned for it"
+        message = "it is static (spec.replicas), so no node is planned for it to hold pods"
         findings.append(Finding("info", "not-applied", message, ("spec", "replicas")))
     by_least = sorted(claim.requirements, key=lambda each: each.min_values or 0)
     model = NodePool(
@@ -156,20 +155,14 @@ def read_node_pool(written: dict[str, Any]) -> tuple[NodePool, list[Finding]]:
         budgets=tuple(
             Budget(b.nodes, b.reasons, b.schedule, b.duration) for b in spec.disruption.budgets
         ),
-        has_grace_period=bool(claim.termination_grace_period),
-        static=spec.replicas is not None,
+        consolidation=spec.disruption.consolidation_policy,
+        expire_after=None if claim.expire_after == "Never" else parse_duration(claim.expire_after),
+        grace_period=parse_duration(grace) if (grace := claim.termination_grace_period) else None,
+        replicas=spec.replicas,
+        resource_version=pool.metadata.resource_version,
+        own_annotations=pool.metadata.annotations,
         deleting=pool.metadata.deletion_timestamp is not None,
         has_conditions=bool(pool.status.conditions),
         reported_resources=parse_resources(pool.status.resources),
-        unenforced=tuple(_unenforced(spec)),
     )
     return model, findings
-
-
-def _unenforced(spec: NodePoolSpec) -> Iterator[str]:
-    if spec.template.spec.expire_after != "Never":
-        yield f"expireAfter: {spec.template.spec.expire_after}"
-    if spec.template.spec.termination_grace_period:
-        yield f"terminationGracePeriod: {spec.template.spec.termination_grace_period}"
-    if spec.disruption.consolidation_policy != "WhenEmpty":
-        yield f"consolidationPolicy: {spec.disruption.consolidation_policy}"

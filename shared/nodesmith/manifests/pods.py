@@ -1,7 +1,7 @@
 """Pods and pod templates."""
 
+import re
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta
@@ -16,6 +16,7 @@ from nodesmith.manifests.containers import (
 from nodesmith.manifests.schema import (
     Condition,
     Metadata,
+    Moment,
     Present,
     Quantities,
     Schema,
@@ -52,6 +53,7 @@ class PodSpec(Schema, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     resource_claims: tuple[Present, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
+    termination_grace_period_seconds: int = 30
 
     def __post_init__(self) -> None:
         check_quantities(self.overhead)
@@ -60,7 +62,7 @@ class PodSpec(Schema, frozen=True):
 class PodStatus(Schema, frozen=True):
     phase: str = "Pending"
     nominated_node_name: str = ""
-    start_time: Annotated[datetime, Meta(tz=True)] | None = None
+    start_time: Moment = None
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
@@ -76,6 +78,7 @@ class PodObject(Schema, frozen=True):
 
     def model(self) -> Pod:
         metadata, status = self.metadata, self.status
+        cost = metadata.annotations.get(labels.DELETION_COST, "0")
         return Pod(
             namespace=metadata.namespace,
             name=metadata.required_name(),
@@ -94,7 +97,18 @@ class PodObject(Schema, frozen=True):
             started_at=status.start_time,
             do_not_disrupt=metadata.annotations.get(labels.DO_NOT_DISRUPT, ""),
             safe_to_evict=metadata.annotations.get(labels.SAFE_TO_EVICT) != "false",
+            ready=self._is_ready(),
+            grace_seconds=min(max(self.spec.termination_grace_period_seconds, 0), 10**8),
+            deletion_cost=int(cost) if re.fullmatch("-?[0-9]{1,10}", cost) else 0,
         )
+
+    def _is_ready(self) -> bool:
+        for condition in self.status.conditions:
+            if condition.type == "Ready":
+                return condition.status == "True"
+        # A pod written by hand has no conditions, and is meant to be working.
+        by_hand = bool(self.spec.node_name) and not self.metadata.uid
+        return by_hand or self.status.phase == "Running"
 
     def _needs(self) -> Needs:
         spec, affinity = self.spec, self.spec.affinity

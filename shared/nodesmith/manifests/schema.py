@@ -4,12 +4,16 @@ The schemas name only the fields that are used. That keeps large lists fast to d
 pods' environments out of memory and out of anything stored.
 """
 
-from msgspec import Struct
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from nodesmith.model.quantity import parse_resources
 from nodesmith.model.requirements import BOUNDS, Operator, Requirement
 
 Quantities = dict[str, str | int | float]
+Moment = Annotated[datetime, Meta(tz=True)] | None
 
 
 class Schema(Struct, frozen=True, rename="camel", kw_only=True):
@@ -35,6 +39,7 @@ class Metadata(Schema, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
+    creation_timestamp: Moment = None
     deletion_timestamp: str | None = None
 
     @property

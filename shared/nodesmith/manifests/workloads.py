@@ -44,6 +44,21 @@ class Ordinals(Schema, frozen=True):
     start: Annotated[int, Meta(ge=0)] = 0
 
 
+class RollingUpdate(Schema, frozen=True):
+    max_surge: int | str = "25%"
+
+
+class Strategy(Schema, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
+
+    def surge_bar(self) -> str:
+        if self.type == "Recreate":
+            return "its Deployment has the Recreate strategy"
+        barred = self.rolling_update.max_surge in (0, "0", "0%")
+        return "its Deployment has maxSurge: 0" if barred else ""
+
+
 class WorkloadSpec(Schema, frozen=True):
     template: PodTemplate
     replicas: Count = 1
@@ -52,6 +67,7 @@ class WorkloadSpec(Schema, frozen=True):
     parallelism: Count = 1
     completions: Annotated[int, Meta(ge=0)] | None = None
     suspend: bool = False
+    strategy: Strategy = Strategy()
 
 
 class WorkloadStatus(Schema, frozen=True):
@@ -64,7 +80,7 @@ class Workload(Schema, frozen=True):
 
     metadata: Metadata
     spec: WorkloadSpec
-    # The API server leaves it out of the items of a list, and only DaemonSets are listed.
+    # The API server leaves it out of the items of a list.
     kind: str = "DaemonSet"
     status: WorkloadStatus = WorkloadStatus()
 
@@ -139,7 +155,10 @@ def with_replicas(
     def top_owner(pod: Pod) -> Subject:
         direct = Subject(pod.owner_kind, pod.owner_name, pod.namespace)
         if direct not in identities:
-            return controller_of(pod)
+            # Without the hash among its labels, only its ReplicaSet's name tells.
+            names = (direct.name, direct.name.rpartition("-")[0]) * (direct.kind == "ReplicaSet")
+            likely = (Subject("Deployment", name, pod.namespace) for name in names)
+            return next((s for s in (controller_of(pod), *likely) if s in identities), direct)
         return owners[direct] if owners[direct] in identities else direct
 
     alive: dict[Subject, list[Pod]] = {}

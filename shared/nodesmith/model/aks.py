@@ -1,5 +1,6 @@
 """An AKS cluster and its agent pools, as ARM describes them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +19,8 @@ class ManagedCluster(Struct, frozen=True, rename="camel"):
     default_max_pods: int
     max_agent_pools: int
     uses_entra: bool
+    upgrade_channel: str = "none"
+    os_upgrade_channel: str = "None"
 
     @property
     def busy(self) -> bool:
@@ -50,6 +53,10 @@ class AgentPool(Struct, frozen=True):
         return self.properties.get("tags") or {}
 
     @property
+    def image(self) -> str:
+        return str(self.properties.get("nodeImageVersion", ""))
+
+    @property
     def version(self) -> str:
         return str(self.properties.get("currentOrchestratorVersion", ""))
 
@@ -62,5 +69,8 @@ class Machine(Struct, frozen=True):
         return provider_id.lower() == f"azure://{self.resource_id}".lower()
 
 
-def minor_version(version: str) -> str:
-    return ".".join(version.split(".")[:2])
+def is_older(version: str, than: str) -> bool:
+    """For Kubernetes versions, and for the dates that end node images' names."""
+    own, other = ([int(n) for n in re.findall(r"\d{1,12}", each)] for each in (version, than))
+    shared = min(len(own), len(other))
+    return own[:shared] < other[:shared]

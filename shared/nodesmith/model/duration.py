@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 
+HOURS_PER_MONTH = 730
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d{1,7}(?:\.\d{1,9})?)(ms|s|m|h)"
 

@@ -39,6 +39,23 @@ REMOVING = "nodesmith.io/removing"
 # The taint that keeps a new node for its own pods. Its value starts with the deadline.
 HELD = "nodesmith.io/held"
 
+# The same, on a node whose pods are being moved away.
+DRAINING = "nodesmith.io/draining"
+# The same, on a replacement whose pods' turn has not come.
+RESERVED = "nodesmith.io/reserved"
+# The same, but only a preference, on a node that a later move will remove.
+QUEUED = "nodesmith.io/queued"
+TIMED_TAINTS = (REMOVING, DRAINING, RESERVED, QUEUED)
+# A Deployment's ReplicaSet selects its pods by this.
+TEMPLATE_HASH = "pod-template-hash"
+# On a pod that was released from its ReplicaSet: the deadline, a dot, and the hash that it had.
+RELEASED = "nodesmith.io/released"
+# Karpenter's own, on a node that it is about to remove.
+DISRUPTED = "karpenter.sh/disrupted"
+# On a NodePool: which of its budgets are ours.
+OUR_BUDGETS = "nodesmith.io/budgets"
+NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # On a node of ours from when it is first ready, so that the watch for new ones can leave it out.
 IN_SERVICE = "nodesmith.io/in-service"
 

@@ -37,14 +37,22 @@ class NodePool(Struct, frozen=True):
     # None is `Never`.
     consolidate_after: timedelta | None = timedelta(0)
     budgets: tuple[Budget, ...] = (Budget(),)
-    has_grace_period: bool = False
-    static: bool = False
+    consolidation: str = "WhenEmptyOrUnderutilized"
+    # None is `Never` here too.
+    expire_after: timedelta | None = None
+    grace_period: timedelta | None = None
+    # Set for a static pool.
+    replicas: int | None = None
+    own_annotations: Mapping[str, str] = {}
+    resource_version: str = ""
     deleting: bool = False
     # Only Karpenter writes conditions, so they show that it runs in the cluster.
     has_conditions: bool = False
     reported_resources: Resources = {}
-    # Fields that are set and that the loop does not act on.
-    unenforced: tuple[str, ...] = ()
+
+    @property
+    def static(self) -> bool:
+        return self.replicas is not None
 
 
 class NodeClass(Struct, frozen=True):

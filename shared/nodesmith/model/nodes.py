@@ -1,12 +1,25 @@
 """Nodes: present ones, and ones that have been bought and are on their way."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from msgspec import Struct
 
 from nodesmith.model import labels as keys
 from nodesmith.model.quantity import Resources
 from nodesmith.model.taints import Taint
+
+
+class Notice(Struct, frozen=True):
+    """Azure's word that it will stop a VM."""
+
+    # Preempt, Terminate, Redeploy or Reboot.
+    kind: str
+    at: datetime | None
+
+    @property
+    def is_final(self) -> bool:
+        return self.kind in ("Preempt", "Terminate")
 
 
 class Node(Struct, frozen=True):
@@ -25,6 +38,25 @@ class Node(Struct, frozen=True):
     starting: bool = False
     # The pods that a starting node was bought for: the digest of their needs, and how many.
     bought_for: Mapping[str, int] = {}
+    created_at: datetime | None = None
+    # The kubelet's.
+    version: str = ""
+    unready_since: datetime | None = None
+    # AKS's own verdict, which needs no waiting.
+    condemned: bool = False
+    notice: Notice | None = None
+    # For a node of an agent pool that was handed over: the NodePool whose settings apply.
+    handed_to: str = ""
+
+    @property
+    def governor(self) -> str:
+        """The NodePool whose disruption settings and budgets apply."""
+        return self.handed_to or self.node_pool
+
+    @property
+    def capacity_type(self) -> str:
+        marks = (keys.CAPACITY_TYPE, keys.SCALE_SET_PRIORITY, keys.PRIORITY)
+        return keys.SPOT if keys.SPOT in map(self.labels.get, marks) else keys.ON_DEMAND
 
     @property
     def node_pool(self) -> str:

@@ -11,6 +11,8 @@ from nodesmith.model.topology import HostPort, PodTerm, Spread
 
 # Stands for the pod's name, in the name of a claim that each pod gets for itself.
 POD_NAME = "<pod>"
+# The owner of an imaginary pod, which stands for headroom.
+BUFFER = "CapacityBuffer"
 
 
 class Volume(Struct, frozen=True):
@@ -79,10 +81,19 @@ class Pod(Struct, frozen=True):
     started_at: datetime | None = None
     do_not_disrupt: str = ""
     safe_to_evict: bool = True
+    ready: bool = False
+    grace_seconds: int = 30
+    deletion_cost: int = 0
+    # It mounts a volume that a second copy could not, or should not, mount beside it.
+    sole_writer: bool = False
 
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def is_headroom(self) -> bool:
+        return self.owner_kind == BUFFER
 
     @property
     def is_node_agent(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from nodesmith.model.catalog import parse_size_name
+from nodesmith.model.maintenance import Disruption, Maintenance, Strict
 
 _CLUSTER_ID = re.compile(
     r"/subscriptions/([0-9a-f-]{36})/resourcegroups/([-\w.()]{0,89}[-\w()])"
@@ -42,11 +43,7 @@ class ClusterId(Struct, frozen=True):
         )
 
 
-class _Strict(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    pass
-
-
-class Ceilings(_Strict, frozen=True):
+class Ceilings(Strict, frozen=True):
     launches_per_hour: Annotated[int, Meta(ge=0, le=100_000)] = 200
     usd_per_hour: Annotated[float, Meta(ge=0, le=1e9)] = 100.0
 
@@ -54,7 +51,7 @@ class Ceilings(_Strict, frozen=True):
 _Percent = Annotated[float, Meta(ge=0, lt=100)]
 
 
-class Reservation(_Strict, frozen=True):
+class Reservation(Strict, frozen=True):
     vm_size: str
     count: Annotated[int, Meta(ge=0, le=100_000)]
     # It covers any size of the family, by vCPUs.
@@ -64,12 +61,12 @@ class Reservation(_Strict, frozen=True):
         parse_size_name(self.vm_size)
 
 
-class SavingsPlan(_Strict, frozen=True):
+class SavingsPlan(Strict, frozen=True):
     usd_per_hour: Annotated[float, Meta(ge=0, le=1e9)]
     discount_percent: _Percent
 
 
-class Prices(_Strict, frozen=True):
+class Prices(Strict, frozen=True):
     """What this cluster's owner pays, where that is not the list price."""
 
     discount_percent: _Percent = 0
@@ -77,15 +74,20 @@ class Prices(_Strict, frozen=True):
     savings_plans: tuple[SavingsPlan, ...] = ()
 
 
-class PolicySpec(_Strict, frozen=True):
+Mode = Literal["observe", "provision", "assist"]
+
+
+class PolicySpec(Strict, frozen=True):
     cluster_id: str
-    mode: Literal["observe", "provision"] = "observe"
+    mode: Mode = "observe"
     # The stop switch: nothing is removed, and capacity is still added.
     paused: bool | None = None
     ceilings: Ceilings = Ceilings()
     prices: Prices = Prices()
     # How pods are guided to the nodes that were bought for them.
     landing: Literal["tolerate", "nominate", "none"] = "tolerate"
+    maintenance: Maintenance = Maintenance()
+    disruption: Disruption = Disruption()
 
     def __post_init__(self) -> None:
         ClusterId.parse(self.cluster_id)
@@ -95,13 +97,13 @@ class PolicySpec(_Strict, frozen=True):
         return self.mode == "provision" and self.landing != "none"
 
 
-class PolicyMetadata(_Strict, frozen=True):
+class PolicyMetadata(Strict, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][-A-Za-z0-9_.]*\Z", max_length=63)]
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
 
 
-class ClusterPolicy(_Strict, frozen=True):
+class ClusterPolicy(Strict, frozen=True):
     api_version: Literal["nodesmith.io/v1"]
     kind: Literal["ClusterPolicy"]
     metadata: PolicyMetadata

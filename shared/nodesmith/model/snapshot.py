@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from nodesmith.model.availability import PodBudget, Service
 from nodesmith.model.catalog import Catalog, Shortage
 from nodesmith.model.nodepools import NodeClass, NodePool
 from nodesmith.model.nodes import Node
@@ -38,6 +39,14 @@ class Objects(Struct, frozen=True):
     # Their labels, by name.
     namespaces: Mapping[str, Mapping[str, str]] = {}
     warnings: tuple[str, ...] = ()
+    # The imaginary pods of CapacityBuffers.
+    headroom: tuple[Pod, ...] = ()
+    pod_budgets: tuple[PodBudget, ...] = ()
+    services: tuple[Service, ...] = ()
+    # By Deployment: why it may not run a pod too many, or nothing if it may.
+    surge_bars: Mapping[str, str] = {}
+    # Whether a Deployment that is not listed there does not exist.
+    is_whole: bool = False
 
 
 class Shape(Struct, frozen=True, rename="camel"):
@@ -77,6 +86,8 @@ class Snapshot(Struct, frozen=True):
     # NodePools and pods that get no new node for now, each with the reason.
     held_node_pools: Mapping[str, str] = {}
     held_pods: Mapping[str, str] = {}
+    # The share of its usual work that the optimiser may do.
+    effort: float = 1
 
 
 def allocatable_key(vm_size: str, max_pods: int) -> str:

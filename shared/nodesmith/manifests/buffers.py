@@ -1,0 +1,81 @@
+"""CapacityBuffers, as the imaginary pods that they keep room for."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated
+
+from msgspec import Meta, structs
+
+from nodesmith.manifests.admission import Admission
+from nodesmith.manifests.schema import Metadata, Quantities, Schema, check_quantities
+from nodesmith.manifests.workloads import PodTemplate, Workload, WorkloadSpec
+from nodesmith.model.finding import Subject
+from nodesmith.model.pods import BUFFER, Pod
+from nodesmith.model.quantity import count_out_of, parse_resources
+
+MOST_PODS = 16_384
+_STRATEGY = "buffer.x-k8s.io/active-capacity"
+# Below any that a pod can have, so that real pods are planned first.
+_PRIORITY = -(2**31) - 1
+
+
+class Reference(Schema, frozen=True):
+    name: str
+    kind: str = "PodTemplate"
+
+
+class BufferSpec(Schema, frozen=True):
+    pod_template_ref: Reference | None = None
+    scalable_ref: Reference | None = None
+    replicas: Annotated[int, Meta(ge=0)] | None = None
+    percentage: Annotated[int, Meta(ge=0, le=10**6)] | None = None
+    limits: Quantities = {}
+    provisioning_strategy: str = _STRATEGY
+
+    def __post_init__(self) -> None:
+        check_quantities(self.limits)
+
+
+class TemplateObject(Schema, frozen=True):
+    """A PodTemplate."""
+
+    metadata: Metadata
+    template: PodTemplate
+
+    def workload(self) -> Workload:
+        return Workload(self.metadata, WorkloadSpec(self.template, replicas=0), "PodTemplate")
+
+
+class CapacityBuffer(Schema, frozen=True):
+    metadata: Metadata
+    spec: BufferSpec
+
+    def pods(self, sources: Mapping[Subject, Workload], admission: Admission) -> Iterator[Pod]:
+        """Raises ValueError if it cannot be followed."""
+        spec, name = self.spec, self.metadata.name
+        if spec.provisioning_strategy != _STRATEGY:
+            raise ValueError(f"the only provisioningStrategy is {_STRATEGY}")
+        reference = spec.pod_template_ref or spec.scalable_ref
+        if reference is None or (spec.pod_template_ref and spec.scalable_ref):
+            raise ValueError("it needs one of podTemplateRef and scalableRef")
+        source = sources.get(Subject(reference.kind, reference.name, self.metadata.namespace))
+        if source is None:
+            raise ValueError(f"{reference.kind} {reference.name} was not found")
+        pod = source.replica(admission)
+        needs = structs.replace(pod.needs, priority=_PRIORITY)
+        pod = structs.replace(
+            pod, needs=needs, volumes=(), owner_kind=BUFFER, owner_name=name, do_not_disrupt=""
+        )
+        for index in range(self._count(source, pod)):
+            yield structs.replace(pod, name=f"{name}-buffer-{index}", safe_to_evict=True)
+
+    def _count(self, source: Workload, pod: Pod) -> int:
+        spec, requests = self.spec, pod.needs.requests
+        share = spec.percentage and count_out_of(f"{spec.percentage}%", source.wanted)
+        asked = [count for count in (spec.replicas, share) if count is not None]
+        limits = parse_resources(spec.limits).items()
+        caps = [limit // requests[resource] for resource, limit in limits if resource in requests]
+        if not (asked or caps):
+            raise ValueError("it needs replicas, a percentage, or a limit on what its pods request")
+        if (count := min([max(asked), *caps] if asked else caps)) > MOST_PODS:
+            raise ValueError(f"it asks for {count:,} pods, and the limit is {MOST_PODS:,}")
+        return count
