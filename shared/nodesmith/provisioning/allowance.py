@@ -115,27 +115,33 @@ def _limits(offerings: Offerings) -> Iterator[_Cap]:
     for pool in sorted(objects.node_pools, key=lambda pool: pool.name):
         if not pool.limits:
             continue
-        rows = np.flatnonzero(offerings.of_pool(pool.name)).tolist()
-        capacities = [
-            {NODES: 1, **o.further_resources}
-            | capacity(o.sku.size, o.template.max_pods, o.template.node_class.os_disk_gb)
-            for o in map(offerings.__getitem__, rows)
-        ]
         used = pool_usage(objects.nodes, pool.name)
-        for resource, limit in sorted(pool.limits.items()):
-            takes = np.zeros(len(offerings))
-            takes[rows] = [amounts.get(resource, 0) for amounts in capacities]
-            yield _Cap(Rule.LIMIT, resource, limit, used.get(resource, 0), takes)
+        takes = {resource: np.zeros(len(offerings)) for resource in sorted(pool.limits)}
+        size_of = offerings.table.size_of[offerings.sku_of]
+        for index, template in enumerate(offerings.templates):
+            if template.pool.name != pool.name:
+                continue
+            rows = offerings.template_of == index
+            settings = (template.max_pods, template.node_class.os_disk_gb)
+            capacities = [{NODES: 1} | capacity(s, *settings) for s in offerings.table.sizes]
+            for resource, each in takes.items():
+                own = np.array([amounts.get(resource, 0) for amounts in capacities])[size_of]
+                further = offerings.overlaid.capacity.get(resource, own)
+                each[rows] = np.where(own > 0, own, further)[rows]
+        for resource, each in takes.items():
+            yield _Cap(Rule.LIMIT, resource, pool.limits[resource], used.get(resource, 0), each)
 
 
 def _quotas(offerings: Offerings) -> Iterator[_Cap]:
     quota = offerings.snapshot.catalog.quota
     if not quota:
         return
-    names = [sku.size.quota_names(sku.capacity_type) for sku in offerings.skus]
+    families = np.array([size.family.lower() for size in offerings.table.sizes])
+    family_of = families[offerings.table.size_of[offerings.sku_of]]
+    regional = {SPOT_QUOTA: offerings.spot, REGION_QUOTA: ~offerings.spot}
     # Families first: a full family leaves others to try, and a full region leaves none.
     for name in sorted(quota, key=lambda name: (name in (REGION_QUOTA, SPOT_QUOTA), name)):
-        counted = np.array([name in own for own in names])[offerings.sku_of]
+        counted = regional[name] if name in regional else ~offerings.spot & (family_of == name)
         if counted.any():
             yield _Cap(Rule.QUOTA, name, quota[name], 0, offerings.vcpus * counted)
 

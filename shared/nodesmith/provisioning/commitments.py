@@ -1,11 +1,11 @@
 """Reservations and savings plans: paid for already, so a node that one covers adds nothing."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nodesmith.model import labels
 from nodesmith.model.catalog import VmSize
-from nodesmith.model.nodes import Node
 from nodesmith.model.snapshot import Snapshot
 
 
@@ -19,26 +19,35 @@ class Commitment:
 
 
 def commitments(snapshot: Snapshot) -> list[Commitment]:
-    """Those that the present nodes leave something of. As in Azure, reservations apply first."""
-    prices = snapshot.prices
-    if not (prices.reservations or prices.savings_plans):
+    """Those that the present nodes leave something of."""
+    nodes = (n for n in snapshot.objects.nodes if n.capacity_type == labels.ON_DEMAND)
+    sizes = Counter(node.vm_size.lower() for node in nodes if not node.deleting)
+    return drawn_on(all_commitments(snapshot), sizes)[0]
+
+
+def all_commitments(snapshot: Snapshot) -> list[Commitment]:
+    """In the order in which Azure applies them: reservations first."""
+    if not (snapshot.prices.reservations or snapshot.prices.savings_plans):
         return []
     sizes = {size.name.lower(): size for size in snapshot.catalog.sizes}
-    uncovered: dict[str, float] = {}
-    for node in filter(_is_on_demand, snapshot.objects.nodes):
-        if size := sizes.get(node.vm_size.lower()):
-            uncovered[size.name] = uncovered.get(size.name, 0) + 1
+    return [*_reservations(snapshot, sizes), *_savings_plans(snapshot)]
 
+
+def drawn_on(
+    whole: Sequence[Commitment], nodes: Mapping[str, int]
+) -> tuple[list[Commitment], dict[str, float]]:
+    """What is left of each, and the nodes that none covers. Sizes are named in lower case."""
+    uncovered: dict[str, float] = dict(nodes)
     result = []
-    for whole in (*_reservations(snapshot, sizes), *_savings_plans(snapshot)):
-        unused = whole.unused
-        for name in sorted(uncovered.keys() & whole.takes.keys()):
-            nodes = min(uncovered[name], unused / whole.takes[name])
-            uncovered[name] -= nodes
-            unused -= nodes * whole.takes[name]
+    for each in whole:
+        unused = each.unused
+        for name in sorted(name for name in each.takes if name.lower() in uncovered):
+            covered = min(uncovered[name.lower()], unused / each.takes[name])
+            uncovered[name.lower()] -= covered
+            unused -= covered * each.takes[name]
         if unused > 1e-9:
-            result.append(Commitment(whole.name, unused, whole.takes))
-    return result
+            result.append(Commitment(each.name, unused, each.takes))
+    return result, uncovered
 
 
 def unknown_reserved_sizes(snapshot: Snapshot) -> list[str]:
@@ -70,8 +79,3 @@ def _savings_plans(snapshot: Snapshot) -> list[Commitment]:
     worth = sum(plan.usd_per_hour / (1 - plan.discount_percent / 100) for plan in plans)
     takes = {size.name: size.usd_per_hour for size in snapshot.catalog.sizes}
     return [Commitment("savings plan", worth, takes)]
-
-
-def _is_on_demand(node: Node) -> bool:
-    keys = (labels.CAPACITY_TYPE, labels.SCALE_SET_PRIORITY, labels.PRIORITY)
-    return not node.deleting and all(node.labels.get(key) != labels.SPOT for key in keys)

@@ -1,8 +1,8 @@
 """Everything that could be bought, as arrays: a row for each template, size, zone and capacity."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
 from nodesmith.model.taints import SPOT_TAINT, Toleration
 from nodesmith.provisioning.commitments import commitments
 from nodesmith.provisioning.overlays import Overlaid
-from nodesmith.provisioning.skus import Sku, SkuLabels, nudge, skus_of
+from nodesmith.provisioning.skus import Sku, SkuTable, sku_table
 from nodesmith.provisioning.templates import Template, pool_requirements, templates_of
 from nodesmith.scheduling.allocatable import allocatable, carried_over, observed_allocatable
 from nodesmith.scheduling.census import Site
@@ -57,8 +57,8 @@ class Offerings:
     def __init__(self, snapshot: Snapshot, wanted: Sequence[Needs], columns: ResourceColumns):
         self.snapshot = snapshot
         self.commitments = commitments(snapshot)
-        self.skus = skus_of(snapshot, self.commitments)
-        self._sku_labels = SkuLabels(self.skus, snapshot)
+        self.table = table = sku_table(snapshot, self.commitments)
+        self.skus = table.skus
         self._cluster_labels = cluster_labels(snapshot.objects.nodes, snapshot.node_model)
         self.templates: list[Template] = []
         # NodePools that have no offering at all.
@@ -73,8 +73,8 @@ class Offerings:
 
         self._template_labels = LabelTable([self._labels_of(t) for t in self.templates])
 
-        self.list_price = np.array([sku.price for sku in self.skus])[self.sku_of]
-        self.vcpus = np.array([sku.size.vcpus for sku in self.skus])[self.sku_of]
+        self.list_price = table.price[self.sku_of]
+        self.vcpus = table.vcpus[self.sku_of]
         self.weight = np.array([t.pool.weight for t in self.templates])[self.template_of]
         self.spot: Mask = self.admitted(Requirement(labels.CAPACITY_TYPE, "In", (labels.SPOT,)))
         self.spot_tainted: Mask = self.spot & (snapshot.node_model is NodeModel.AGENT_POOL)
@@ -82,11 +82,11 @@ class Offerings:
         self.overlaid = Overlaid(
             snapshot.objects.overlays, self.matching, self.list_price * discounted
         )
-        covered = np.array([bool(sku.covered_by) for sku in self.skus], dtype=bool)[self.sku_of]
-        self.price = np.where(covered, 0, self.overlaid.price.round(8))
+        self.price = np.where(table.covered[self.sku_of], 0, self.overlaid.price.round(8))
         # The price by which offerings are compared.
-        nudges = np.array([nudge(sku.size.name, sku.size.vcpus) for sku in self.skus])[self.sku_of]
+        nudges = table.nudges[self.sku_of]
         self.rank = np.maximum(self.price, self.list_price * _FREE_SHARE) * nudges
+        self._learnt = _learnt(snapshot)
         self.allocatable: Amounts = self._allocatable(columns)
         self.has_min_values = any(template.pool.min_values for template in self.templates)
         # What is left for pending pods once the DaemonSets have taken theirs.
@@ -103,6 +103,12 @@ class Offerings:
         further = {name: int(own[row]) for name, own in self.overlaid.capacity.items() if own[row]}
         template, sku = self.templates[self.template_of[row]], self.skus[self.sku_of[row]]
         return Offering(template, sku, float(self.price[row]), further)
+
+    def offers(self, row: int) -> dict[str, int]:
+        template, size = self[row].template, self[row].sku.size
+        settings = (template.max_pods, template.node_class.os_disk_gb)
+        forecast = allocatable(size, self.snapshot.node_model, *settings, self._learnt)
+        return {**self[row].further_resources, **forecast}
 
     def of_pool(self, name: str) -> Mask:
         return self._by_template(template.pool.name == name for template in self.templates)
@@ -139,7 +145,7 @@ class Offerings:
     def column(self, key: str) -> tuple[list[str | None], Indices]:
         """The distinct values of a label, and each row's position among them."""
         if is_set_by_offering(key):
-            values, codes = self._sku_labels.column(key)
+            values, codes = self.table.column(key)
             return values, codes[self.sku_of]
         values, codes = self._template_labels.column(key)
         return values, codes[self.template_of]
@@ -148,7 +154,7 @@ class Offerings:
         if row not in self._sites:
             own = self._template_labels.rows[self.template_of[row]]
             taints = self[row].template.pool.taints + (SPOT_TAINT,) * bool(self.spot_tainted[row])
-            self._sites[row] = Site({**own, **self._sku_labels.of(self.sku_of[row])}, taints)
+            self._sites[row] = Site({**own, **self.table.of(self.sku_of[row])}, taints)
         return self._sites[row]
 
     def inflexibility(self, pool: NodePool, rows: Mask) -> tuple[str, int] | None:
@@ -184,7 +190,13 @@ class Offerings:
         return np.array(hit, dtype=bool)[self.sku_of]
 
     def row_of(self, shape: Shape) -> int | None:
-        return self._rows_by_shape.get(shape)
+        size, *place = shape.vm_size, shape.zone, shape.capacity_type
+        rows = self._by_template(template.digest == shape.template for template in self.templates)
+        rows &= self.admitted(Requirement(labels.INSTANCE_TYPE, "In", (size,)))
+        for row in np.flatnonzero(rows).tolist():
+            if [(sku := self.skus[self.sku_of[row]]).zone, sku.capacity_type] == place:
+                return int(row)
+        return None
 
     def in_each_zone(self, row: int) -> Indices:
         """The rows that differ from this one in their zone at most."""
@@ -194,23 +206,17 @@ class Offerings:
     @cached_property
     def shape_of(self) -> Indices:
         """For each row, the first of its shape. Only what pays for it can tell two apart."""
-        shapes = self._numbered((s.size.name, s.zone, s.capacity_type) for s in self.skus)
+        shapes = self._numbered(self.table.shapes)
         _, firsts, numbers = np.unique(shapes, return_index=True, return_inverse=True)
         return np.asarray(firsts[numbers])
 
     @cached_property
     def _products(self) -> Indices:
-        return self._numbered((s.size.name, s.capacity_type, s.covered_by) for s in self.skus)
+        return self._numbered(self.table.products)
 
-    def _numbered(self, by_sku: Iterable[Hashable]) -> Indices:
-        """Equal for rows of one template whose SKUs have equal keys."""
-        numbers: dict[Hashable, int] = {}
-        codes = np.array([numbers.setdefault(key, len(numbers)) for key in by_sku], dtype=np.intp)
-        return np.asarray(self.template_of * len(numbers) + codes[self.sku_of])
-
-    @cached_property
-    def _rows_by_shape(self) -> dict[Shape, int]:
-        return {self[row].shape: row for row in np.unique(self.shape_of).tolist()}
+    def _numbered(self, by_sku: Indices) -> Indices:
+        """Equal for rows of one template whose SKUs have equal numbers."""
+        return np.asarray(self.template_of * len(by_sku) + by_sku[self.sku_of])
 
     def _by_template(self, flags: Iterable[bool]) -> Mask:
         return np.fromiter(flags, dtype=bool)[self.template_of]
@@ -227,39 +233,34 @@ class Offerings:
         allowed = np.ones(len(self.skus), dtype=bool)
         for requirement in pool_requirements(pool):
             if is_set_by_offering(requirement.key):
-                allowed &= admitted_in(self._sku_labels.column(requirement.key), requirement)
+                allowed &= admitted_in(self.table.column(requirement.key), requirement)
             else:
                 allowed &= requirement.admits(self._labels_of(templates[0]).get(requirement.key))
             if not allowed.any():
                 self.refusals[pool.name] = _no_size(requirement, self.snapshot.node_model)
                 return []
         rows = np.flatnonzero(allowed)
-        sizes = self.snapshot.catalog.sizes
-        by_size = {size.name: excluding_field(templates[0].node_class, size) for size in sizes}
-        excluded = [by_size[self.skus[row].size.name] for row in rows.tolist()]
-        if all(excluded):
-            fields = ", ".join(sorted(set(excluded)))
+        by_size = [excluding_field(templates[0].node_class, size) for size in self.table.sizes]
+        sizes = self.table.size_of[rows]
+        excluded = np.array([bool(field) for field in by_size])[sizes]
+        if excluded.all():
+            fields = ", ".join(sorted({by_size[size] for size in sizes.tolist()}))
             reason = f"allows only sizes that AKSNodeClass {pool.node_class} rules out by {fields}"
             self.refusals[pool.name] = Refusal(Rule.NO_SIZE, reason)
             return []
         self.templates += templates
-        return [rows[[not field for field in excluded]]] * len(templates)
+        return [rows[~excluded]] * len(templates)
 
     def _allocatable(self, columns: ResourceColumns) -> Amounts:
-        snapshot, sizes = self.snapshot, self.snapshot.catalog.sizes
-        learnt = _learnt(snapshot)
-        position = {size.name: index for index, size in enumerate(sizes)}
-        size_of = np.array([position[sku.size.name] for sku in self.skus], np.intp)[self.sku_of]
+        size_of = self.table.size_of[self.sku_of]
         result = np.zeros((len(self), len(columns.names)), dtype=np.int64)
-        by_settings: dict[tuple[int, int], Amounts] = {}
+        learnt = tuple((key, tuple(own.items())) for key, own in sorted(self._learnt.items()))
         for index, template in enumerate(self.templates):
-            settings = (template.max_pods, template.node_class.os_disk_gb)
-            if settings not in by_settings:
-                by_settings[settings] = columns.room(
-                    allocatable(size, snapshot.node_model, *settings, learnt) for size in sizes
-                )
+            settings = (self.snapshot.node_model, template.max_pods, template.node_class.os_disk_gb)
             rows = self.template_of == index
-            result[rows] = by_settings[settings][size_of[rows]]
+            result[rows] = _room_by_size(self.table, columns.names, *settings, learnt)[
+                size_of[rows]
+            ]
         for name, offered in self.overlaid.capacity.items():
             if name in columns.names:
                 column = result[:, columns.names.index(name)]
@@ -267,6 +268,20 @@ class Offerings:
             if name.startswith(_HUGE_PAGES):
                 result[:, columns.names.index(MEMORY)] -= offered
         return result
+
+
+@lru_cache(maxsize=64)
+def _room_by_size(
+    table: SkuTable,
+    resources: tuple[str, ...],
+    model: NodeModel,
+    max_pods: int,
+    os_disk_gb: int,
+    learnt: tuple[tuple[str, tuple[tuple[str, int], ...]], ...],
+) -> Amounts:
+    known = {key: dict(own) for key, own in learnt}
+    forecasts = (allocatable(size, model, max_pods, os_disk_gb, known) for size in table.sizes)
+    return ResourceColumns([dict.fromkeys(resources, 0)]).room(forecasts)
 
 
 def _learnt(snapshot: Snapshot) -> dict[str, Resources]:

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from nodesmith.model.labels import zone_label
+from nodesmith.model.labels import HOSTNAME, zone_label
+from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
-from nodesmith.model.quantity import CPU, DISKS, MEMORY, PODS, Resources
+from nodesmith.model.quantity import CPU, DISKS, MEMORY, PODS, Resources, is_extended
 from nodesmith.model.snapshot import NodeModel
 from nodesmith.provisioning.offerings import Offering
+from nodesmith.scheduling.allocatable import capacity
+from nodesmith.scheduling.census import Site
 from nodesmith.scheduling.refusal import Refusal
 
 
@@ -22,6 +26,28 @@ class NewNode:
     requested: Resources
     # The same pods, as `Node.bought_for` counts them.
     bought_for: Mapping[str, int]
+    # Its labels and taints.
+    site: Site
+    # Of every resource, whether or not its pods ask for it.
+    offers: Resources
+
+    @property
+    def awaited(self) -> list[str]:
+        """What a device plugin must advertise before it is of use."""
+        return [name for name, amount in self.requested.items() if amount and is_extended(name)]
+
+    @cached_property
+    def node(self) -> Node:
+        """As it will be once it is Ready."""
+        template = self.offering.template
+        whole = capacity(self.offering.sku.size, template.max_pods, template.node_class.os_disk_gb)
+        return Node(
+            name=self.name,
+            labels={**self.site.labels, HOSTNAME: self.name},
+            allocatable={**self.offers, **self.allocatable},
+            capacity={**self.offering.further_resources, **whole},
+            taints=self.site.taints,
+        )
 
 
 @dataclass(frozen=True)
@@ -79,8 +105,8 @@ class Plan:
             "coveredBy": sku.covered_by or None,
             "pods": [pod.key for pod in node.pods],
             "labels": dict(sorted(node.offering.template.labels.items())),
-            "allocatable": _amounts_json(node.allocatable),
-            "requested": _amounts_json(node.requested),
+            "allocatable": amounts_json(node.allocatable),
+            "requested": amounts_json(node.requested),
         }
 
 
@@ -88,6 +114,6 @@ def launch_text(node: Mapping[str, Any]) -> str:
     return "a {vmSize} ({capacityType}, zone {zone}) from NodePool {nodePool}".format(**node)
 
 
-def _amounts_json(amounts: Resources) -> dict[str, int]:
+def amounts_json(amounts: Resources) -> dict[str, int]:
     names = {CPU: "milliCpu", MEMORY: "memoryBytes", PODS: "pods", DISKS: "dataDisks"}
     return {names.get(name, name): amount for name, amount in amounts.items()}

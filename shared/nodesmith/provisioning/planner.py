@@ -26,7 +26,7 @@ from nodesmith.scheduling.refusal import Refusal, Rule
 from nodesmith.scheduling.taints import SOFT
 
 
-def make_plan(snapshot: Snapshot) -> Plan:
+def make_plan(snapshot: Snapshot, with_bound: bool = True) -> Plan:
     wanting = [pod for pod in snapshot.objects.pods if pod.wants_node]
     problem = Problem(snapshot, [pod for pod in wanting if pod.key not in snapshot.held_pods])
     fleet, remarks = _best_fleet(problem)
@@ -75,7 +75,7 @@ def make_plan(snapshot: Snapshot) -> Plan:
             *remarks,
         ),
         order=tuple(order),
-        lower_bound=round(lower_bound(fleet), 6),
+        lower_bound=round(lower_bound(fleet), 6) if with_bound else 0,
     )
 
 
@@ -107,6 +107,8 @@ def _new_node(fleet: Fleet, host: NewHost, name: str, pods: tuple[Pod, ...]) -> 
         allocatable=problem.columns.named(allocatable),
         requested=problem.columns.named(allocatable - room + problem.needed(load)),
         bought_for=bought_for,
+        site=host.site,
+        offers=problem.offerings.offers(host.row),
     )
 
 

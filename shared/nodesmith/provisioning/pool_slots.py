@@ -52,7 +52,9 @@ class PoolSlots:
 
     def lacking(self) -> Mask:
         """The offerings whose pool is full, or cannot be opened."""
-        full = (self._bought >= self._room) & self.apply
+        if not self.apply:
+            return np.zeros(len(self._bought), dtype=bool)
+        full = self._bought >= self._room
         if not self.free():
             full |= ~self._present & ~self.opened()
         return np.asarray(full[self._offerings.shape_of])

@@ -53,7 +53,7 @@ def _stuck_nodes(objects: Objects) -> Iterator[str]:
                 f"Node {node.name} {taken} the startup taint {taint}; only the agent that the "
                 "taint waits for removes it"
             )
-        if node.deleting and not pool.has_grace_period:
+        if node.deleting and pool.grace_period is None:
             yield (
                 f"Node {node.name} is being deleted, which a pod can hold up for ever: expiry only "
                 f"starts a drain, and NodePool {pool.name} has no terminationGracePeriod"

@@ -47,7 +47,8 @@ class _Attempt:
     def __post_init__(self) -> None:
         offerings, self.purchases = self.offerings, list[Purchase]()
         self._zones = Zones(offerings, self.allowance)
-        self._effort = Effort(_STEPS + _STEPS_PER_POD * int(self.waiting.sum()))
+        steps = _STEPS + _STEPS_PER_POD * int(self.waiting.sum())
+        self._effort = Effort(steps * offerings.snapshot.effort)
         self._overflows = False
         for weight in sorted(set(offerings.weight.tolist()), reverse=True):
             for purchase in self._optimised(weight) if self.optimised else ():

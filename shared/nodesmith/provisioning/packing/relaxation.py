@@ -106,6 +106,17 @@ class Relaxation:
         proves a bound, since every pod pays at least its cheapest share, and no node earns more
         than its cost. So neither the bundles nor the solver's tolerances can make it too high.
         """
+        pays, scarcity = self._pays(with_duals)
+        return max(float(self._counts @ pays - scarcity @ self._left), 0)
+
+    def fair_prices(self, with_duals: bool) -> Floats:
+        """After `solve`, for each of the puzzle's kinds: what a pod costs in the best mix."""
+        prices = np.zeros(len(self._puzzle.requests))
+        prices[self._kinds] = self._pays(with_duals)[0]
+        return prices
+
+    def _pays(self, with_duals: bool) -> tuple[Floats, Floats]:
+        """By kind, its cheapest share; and by limit, the price of a unit of it."""
         puzzle = self._puzzle
         rates, scarcity = np.zeros((len(self._measures), len(self._types))), self._left * 0
         if with_duals:
@@ -118,7 +129,7 @@ class Relaxation:
         pays = np.where(self._eligible, 0, np.inf)
         for (members, shares), rate in zip(self._measures, rates, strict=True):
             pays[members] += shares * rate
-        return max(float(self._counts @ pays.min(axis=1) - scarcity @ self._left), 0)
+        return pays.min(axis=1), scarcity
 
     def bound_in_whole_nodes(self) -> float:
         """After `solve`: the solver's own, from a short search. It holds only without bundles."""
