@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
+from nodesmith.disruption.calendar import fault_in
 from nodesmith.linting.advice import about, advice, spec_of
 from nodesmith.linting.nodepools import pool_findings
-from nodesmith.linting.pdbs import Autoscaler, Pdb, PdbSpec, pdb_findings
+from nodesmith.linting.pdbs import Autoscaler, pdb_findings
 from nodesmith.linting.requests import request_findings
+from nodesmith.manifests.availability import Pdb, PdbSpec
 from nodesmith.manifests.bundle import CUSTOM, WORKLOADS, Bundle, emptiness_of
 from nodesmith.manifests.defaults import with_defaults
 from nodesmith.manifests.documents import Document, Source, read_documents
@@ -19,6 +21,7 @@ from nodesmith.manifests.pods import PodObject
 from nodesmith.manifests.workloads import Workload
 from nodesmith.model.catalog import Catalog
 from nodesmith.model.finding import Finding, Subject
+from nodesmith.model.policy import ClusterPolicy
 from nodesmith.model.snapshot import Objects, Snapshot
 
 _CHECKED = (*WORKLOADS, "DaemonSet", "Pod", "CronJob", "NodePool", "PodDisruptionBudget")
@@ -51,6 +54,7 @@ class Linter:
             *advice(objects, objects.pods, now),
             *self._of_pools(objects, catalog_for(objects), whole_catalog),
             *self._of_containers(),
+            *self._of_policies(),
             *pdb_findings(list(self._pdbs.values()), objects.pods, self._autoscalers),
         ]
         # A finding about a workload that is not in the input has no line to point to.
@@ -67,6 +71,17 @@ class Linter:
             if document
         ]
         return sorted(rows, key=lambda row: (row["file"], row["line"], row["code"]))
+
+    def _of_policies(self) -> Iterator[Finding]:
+        for policy in self._bundle.of("ClusterPolicy", ClusterPolicy):
+            if fault := fault_in(policy.spec.maintenance):
+                subject, path = (
+                    Subject("ClusterPolicy", policy.metadata.name),
+                    ("spec", "maintenance"),
+                )
+                yield Finding(
+                    "error", "window-invalid", f"{fault}; no node is disrupted", path, subject
+                )
 
     def _keep(self, document: Document) -> None:
         subject = _identity(document.subject)

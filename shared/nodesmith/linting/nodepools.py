@@ -54,7 +54,7 @@ def pool_findings(snapshot: Snapshot, whole_catalog: bool) -> Iterator[tuple[Nod
 
 
 def _offerings(snapshot: Snapshot, *pools: NodePool) -> Offerings:
-    dynamic = tuple(structs.replace(pool, static=False, deleting=False) for pool in pools)
+    dynamic = tuple(structs.replace(pool, replicas=None, deleting=False) for pool in pools)
     objects = structs.replace(snapshot.objects, node_pools=dynamic)
     return Offerings(structs.replace(snapshot, objects=objects), [], ResourceColumns([]))
 

@@ -2,11 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Annotated
 
-from msgspec import Meta
-
-from nodesmith.manifests.affinity import LabelSelector
+from nodesmith.manifests.availability import Pdb, PdbSpec
 from nodesmith.manifests.schema import Metadata, Schema
 from nodesmith.manifests.workloads import controller_of
 from nodesmith.model.finding import Finding, Subject
@@ -14,29 +11,6 @@ from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import count_out_of
 from nodesmith.model.topology import PodSelector
 from nodesmith.scheduling.selectors import SelectorIndex
-
-_Amount = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?\Z")] | None
-
-
-class PdbSpec(Schema, frozen=True):
-    selector: LabelSelector | None = None
-    min_available: _Amount = None
-    max_unavailable: _Amount = None
-    unhealthy_pod_eviction_policy: str = ""
-
-
-class Pdb(Schema, frozen=True):
-    metadata: Metadata
-    spec: PdbSpec
-
-    @property
-    def subject(self) -> Subject:
-        return Subject("PodDisruptionBudget", self.metadata.name, self.metadata.namespace)
-
-    @property
-    def pods(self) -> PodSelector:
-        selector = self.spec.selector
-        return PodSelector(selector.term() if selector else None, (self.metadata.namespace,))
 
 
 class ScaleTarget(Schema, frozen=True):
