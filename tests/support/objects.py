@@ -124,3 +124,9 @@ def _pod_terms(terms, soft):
 def overlay(name, *requirements, **spec):
     spec = {"requirements": list(requirements), **spec}
     return manifest("karpenter.sh/v1alpha1", "NodeOverlay", name, spec=spec)
+
+
+def buffer(deployment, **spec):
+    reference = {"apiGroup": "apps", "kind": "Deployment", "name": deployment}
+    spec = {"scalableRef": reference, **spec}
+    return manifest("autoscaling.x-k8s.io/v1beta1", "CapacityBuffer", deployment, spec=spec)

@@ -1,6 +1,6 @@
 """A NodePool's disruption budgets, by Karpenter's arithmetic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import takewhile
 
@@ -22,17 +22,39 @@ _SHORTHANDS = {
 }
 
 
-def allowed_disruptions(pool: NodePool, nodes: Sequence[Node], reason: str, now: datetime) -> int:
+def allowed_disruptions(
+    pool: NodePool, nodes: Sequence[Node], reason: str, now: datetime, leaving: Container[str] = ()
+) -> int:
     """How many more of the pool's `nodes` may go. Raises ValueError for a faulty schedule."""
     started = [node for node in nodes if not node.starting]
     active = [budget for budget in pool.budgets if next(active_spans(budget, now, now), None)]
-    caps = [
-        count_out_of(b.nodes, len(started))
-        for b in active
-        if b.reasons is None or reason in b.reasons
-    ]
-    unavailable = sum(not node.ready or node.deleting for node in started)
+    caps = list(_caps(active, len(started), reason))
+    unavailable = sum(not n.ready or n.deleting or n.name in leaving for n in started)
     return max(0, min(caps) - unavailable) if caps else len(started)
+
+
+def room_in_budgets(
+    pool: NodePool, nodes: Sequence[Node], reason: str, now: datetime, leaving: Container[str] = ()
+) -> tuple[int, str]:
+    """The same number, and what to say of the nodes beyond it."""
+    try:
+        allowed = allowed_disruptions(pool, nodes, reason, now, leaving)
+    except ValueError as error:
+        return 0, f"NodePool {pool.name} has a faulty budget, which blocks disruption: {error}"
+    return (
+        allowed,
+        f"the disruption budgets of NodePool {pool.name} allow no more nodes to go just now",
+    )
+
+
+def widest_move(pool: NodePool, nodes: int, reason: str) -> int:
+    """The most nodes that fit the budgets at any time at which those let a node go."""
+    return min(filter(None, _caps(pool.budgets, nodes, reason)), default=nodes)
+
+
+def _caps(budgets: Iterable[Budget], nodes: int, reason: str) -> Iterator[int]:
+    own = (budget for budget in budgets if budget.reasons is None or reason in budget.reasons)
+    return (count_out_of(budget.nodes, nodes) for budget in own)
 
 
 def active_spans(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Mapping
 from datetime import datetime, timedelta
 
-from nodesmith.disruption.budgets import allowed_disruptions
+from nodesmith.disruption.budgets import room_in_budgets
 from nodesmith.disruption.protection import Kept, occupant, protection
 from nodesmith.model.duration import format_duration
 from nodesmith.model.nodepools import NodePool
@@ -24,7 +24,11 @@ def pods_by_node(objects: Objects) -> Mapping[str, list[Pod]]:
 
 
 def removable_empty_nodes(
-    objects: Objects, empty_since: Mapping[str, datetime], wanted: Container[str], now: datetime
+    objects: Objects,
+    empty_since: Mapping[str, datetime],
+    wanted: Container[str],
+    now: datetime,
+    leaving: Container[str] = (),
 ) -> tuple[list[Node], list[Kept]]:
     """Only nodes named in `empty_since` are considered. `wanted` ones have pods coming."""
     pods = pods_by_node(objects)
@@ -40,42 +44,45 @@ def removable_empty_nodes(
         quiet = now - max([empty_since[node.name], *starts])
         awaited = node.name in wanted and quiet < WAIT_FOR_PENDING_PODS
         keeper = protection(node, pods[node.name], now) or _keeper(
-            node, pools.get(node.node_pool), quiet, awaited
+            node, pools.get(node.governor), quiet, awaited
         )
         if keeper:
             kept.append(keeper)
         else:
-            candidates[node.node_pool].append(node)
+            candidates[node.governor].append(node)
 
     removable = []
     for name, nodes in candidates.items():
-        members = [node for node in objects.nodes if node.node_pool == name]
-        reason = f"the disruption budgets of NodePool {name} allow no more nodes to go just now"
-        try:
-            allowed = allowed_disruptions(pools[name], members, "Empty", now)
-        except ValueError as error:
-            allowed, reason = (
-                0,
-                f"NodePool {name} has a faulty budget, which blocks removal: {error}",
-            )
+        members = [node for node in objects.nodes if node.governor == name]
+        allowed, reason = room_in_budgets(pools[name], members, "Empty", now, leaving)
         removable += nodes[:allowed]
         kept += [Kept(node.name, "budget", reason) for node in nodes[allowed:]]
     return removable, kept
 
 
-def _keeper(node: Node, pool: NodePool | None, quiet: timedelta, awaited: bool) -> Kept | None:
-    if pool is None:
-        reason = f"its NodePool {node.node_pool} is gone; recreate it to have the node removed"
-        return Kept(node.name, "nodepool-missing", reason)
+def pool_keeper(node: Node, pool: NodePool) -> Kept | None:
+    """For a NodePool that never gives up a node to save money."""
     if pool.static:
         return Kept(node.name, "static", f"NodePool {pool.name} is static")
+    if pool.consolidate_after is None:
+        reason = f"NodePool {pool.name} has consolidateAfter: Never"
+        return Kept(node.name, "consolidate-after", reason)
+    return None
+
+
+def missing_pool(node: Node) -> Kept:
+    fix = "recreate it, or list it under disruption.retiredNodePools in the ClusterPolicy"
+    return Kept(node.name, "nodepool-missing", f"its NodePool {node.governor} is gone; {fix}")
+
+
+def _keeper(node: Node, pool: NodePool | None, quiet: timedelta, awaited: bool) -> Kept | None:
+    if pool is None:
+        return missing_pool(node)
+    if kept := pool_keeper(node, pool):
+        return kept
     if awaited:
         return Kept(node.name, "awaited", "pending pods fit on it")
-    if pool.consolidate_after is None:
-        return Kept(
-            node.name, "consolidate-after", f"NodePool {pool.name} has consolidateAfter: Never"
-        )
-    if quiet < pool.consolidate_after:
+    if pool.consolidate_after and quiet < pool.consolidate_after:
         wait = format_duration(pool.consolidate_after)
         return Kept(node.name, "consolidate-after", f"it has not yet been empty for {wait}")
     return None
