@@ -14,13 +14,16 @@ from nodesmith.adapters.arm import translated
 from nodesmith.adapters.arm_bodies import (
     cluster_from,
     expecting,
+    latest_image_from,
     machine_from,
     outcome_from,
     pool_from,
+    windows_from,
 )
 from nodesmith.control.backoff import Backoff
 from nodesmith.control.ports import Outcome
 from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
+from nodesmith.model.maintenance import AksWindow
 from nodesmith.model.policy import ClusterId
 
 
@@ -92,6 +95,16 @@ class AksClient:
             response = self._client.send_request(request)
             response.raise_for_status()
             return outcome_from(response.json())
+
+    def latest_image(self, pool: str) -> str:
+        with self._call():
+            profile = self._client.agent_pools.get_upgrade_profile(*self._where, pool)
+            return latest_image_from(profile.as_dict())
+
+    def maintenance_windows(self) -> dict[str, AksWindow]:
+        with self._call():
+            listed = self._client.maintenance_configurations.list_by_managed_cluster(*self._where)
+            return windows_from([each.as_dict() for each in listed])
 
     def kubeconfig(self) -> bytes:
         """Without Entra this holds an admin credential: it must never be logged or stored."""

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
+
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.ports import Outcome
 from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
 from nodesmith.model.catalog import VmSize, parse_size_name
+from nodesmith.model.maintenance import AksWindow
 from nodesmith.model.snapshot import MAX_AGENT_POOLS
 
 Body = Mapping[str, Any]
@@ -26,6 +29,7 @@ def cluster_from(body: Body) -> ManagedCluster:
     with expecting("the cluster"):
         properties = body["properties"]
         network = properties.get("networkProfile") or {}
+        channels = properties.get("autoUpgradeProfile") or {}
         plugin = network.get("networkPlugin")
         pools = properties.get("agentPoolProfiles") or []
         if network.get("networkPluginMode") == "overlay" or plugin == "none":
@@ -43,6 +47,8 @@ def cluster_from(body: Body) -> ManagedCluster:
             default_max_pods=max_pods,
             max_agent_pools=properties.get("maxAgentPools") or MAX_AGENT_POOLS,
             uses_entra=bool(properties.get("aadProfile")),
+            upgrade_channel=channels.get("upgradeChannel") or "none",
+            os_upgrade_channel=channels.get("nodeOSUpgradeChannel") or "None",
         )
 
 
@@ -57,6 +63,17 @@ def pool_from(body: Body) -> AgentPool:
 def machine_from(body: Body) -> Machine:
     with expecting("a machine"):
         return Machine(body["name"], body["properties"]["resourceId"])
+
+
+def latest_image_from(body: Body) -> str:
+    with expecting("an upgrade profile"):
+        return str(body["properties"].get("latestNodeImageVersion", ""))
+
+
+def windows_from(bodies: Iterable[Body]) -> dict[str, AksWindow]:
+    with expecting("the maintenance configurations"):
+        found = ((body["name"], body["properties"].get("maintenanceWindow")) for body in bodies)
+        return {name: msgspec.convert(window, AksWindow) for name, window in found if window}
 
 
 def outcome_from(body: Body) -> Outcome:

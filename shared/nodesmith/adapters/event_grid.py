@@ -1,6 +1,7 @@
 """Event Grid's deliveries, in either schema, into the events that the loop cares about."""
 
 from collections.abc import Mapping
+from datetime import UTC
 from typing import Any
 
 import azure.functions as func
@@ -23,25 +24,30 @@ _NOTIFICATIONS = (
     Names.ResourceNotificationsContainerServiceEventResourcesScheduledEventName,
 )
 _RESOURCE_EVENTS = tuple(name for name in Names if name.startswith("Microsoft.Resources.Resource"))
+_LONGEST_VALUE = 100
 
 
 def read_event(event: func.EventGridEvent | func.CloudEvent, client_id: str) -> AzureEvent | None:
     """None for an event of another kind, and for the echo of a request of ours."""
     if isinstance(event, func.CloudEvent):
-        kind, source = event.type, event.source
+        kind, source, time = event.type, event.source, event.time
     else:
-        kind, source = event.event_type, event.topic
+        kind, source, time = event.event_type, event.topic, event.event_time
     data = event.get_json()
     resource: object
     if kind in AKS_EVENTS:
         resource = source
     elif kind in _NOTIFICATIONS:
-        resource = _at(data, "resourceInfo", "properties", "targetResourceId") or event.subject
+        data = _at(data, "resourceInfo", "properties")
+        resource = _at(data, "targetResourceId") or event.subject
     elif kind in _RESOURCE_EVENTS and not _changes_nothing_new(data, client_id):
         resource = _at(data, "resourceUri") or event.subject
     else:
         return None
-    return AzureEvent(kind, resource) if isinstance(resource, str) else None
+    pairs = data.items() if isinstance(data, Mapping) else ()
+    plain = {key: value[:_LONGEST_VALUE] for key, value in pairs if isinstance(value, str)}
+    at = time.replace(tzinfo=time.tzinfo or UTC) if time else None
+    return AzureEvent(kind, resource, at, plain) if isinstance(resource, str) else None
 
 
 def _changes_nothing_new(data: Any, client_id: str) -> bool:

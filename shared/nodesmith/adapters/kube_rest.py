@@ -3,7 +3,7 @@
 from collections.abc import Container
 from contextlib import suppress
 from typing import Any, Protocol
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 
@@ -17,6 +17,15 @@ LISTS = {
     "LimitRange": "/api/v1/limitranges",
     "PersistentVolume": "/api/v1/persistentvolumes",
     "PersistentVolumeClaim": "/api/v1/persistentvolumeclaims",
+    "Service": "/api/v1/services",
+    "PodTemplate": "/api/v1/podtemplates",
+    "Deployment": "/apis/apps/v1/deployments",
+    "StatefulSet": "/apis/apps/v1/statefulsets",
+    "ReplicaSet": "/apis/apps/v1/replicasets",
+    "PodDisruptionBudget": "/apis/policy/v1/poddisruptionbudgets",
+    "EndpointSlice": "/apis/discovery.k8s.io/v1/endpointslices",
+    "VolumeAttachment": "/apis/storage.k8s.io/v1/volumeattachments",
+    "CapacityBuffer": "/apis/autoscaling.x-k8s.io/v1beta1/capacitybuffers",
     "DaemonSet": "/apis/apps/v1/daemonsets",
     "Lease": "/apis/coordination.k8s.io/v1/leases",
     "RuntimeClass": "/apis/node.k8s.io/v1/runtimeclasses",
@@ -30,6 +39,11 @@ LISTS = {
 }
 
 _PAGE_SIZE = 2000
+
+
+def in_namespace(kind: str, namespace: str) -> str:
+    api, _, plural = LISTS[kind].rpartition("/")
+    return f"{api}/namespaces/{quote(namespace, safe='')}/{plural}" if namespace else LISTS[kind]
 
 
 class Transport(Protocol):
@@ -63,6 +77,16 @@ class Rest:
                 message = msgspec.json.decode(data)["message"]
             raise KubernetesError(f"Kubernetes: {method} {path.partition('?')[0]}: {message}")
         return data
+
+    def ask(self, method: str, path: str, body: Any, expected: Container[int]) -> tuple[int, str]:
+        """For a request whose refusal is an answer: the status, and the server's message."""
+        status, data = self._transport.request(method, path, body)
+        message = f"HTTP {status}"
+        with suppress(msgspec.DecodeError, LookupError, TypeError):
+            message = msgspec.json.decode(data)["message"]
+        if not (200 <= status < 300 or status in expected):
+            raise KubernetesError(f"Kubernetes: {method} {path}: {message}")
+        return status, message
 
     def items(self, path: str, optional: bool = False, **selectors: str) -> list[msgspec.Raw]:
         """Every page, or an error. An `optional` kind may have no CRD in the cluster."""

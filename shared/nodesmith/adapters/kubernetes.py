@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
+from msgspec import structs
 
-from nodesmith.adapters.kube_rest import LISTS, Rest, Transport
-from nodesmith.control.ports import KubernetesError
+from nodesmith.adapters.kube_rest import LISTS, Rest, Transport, in_namespace
+from nodesmith.control.ports import Eviction, KubernetesError
 from nodesmith.disruption.protection import occupant
-from nodesmith.manifests.bundle import CUSTOM, SCHEMAS, Bundle
+from nodesmith.manifests.availability import EndpointSlice, ServiceObject, VolumeAttachment
+from nodesmith.manifests.buffers import CapacityBuffer
+from nodesmith.manifests.bundle import CUSTOM, SCHEMAS, WORKLOADS, Bundle
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
+from nodesmith.model.availability import Service
 from nodesmith.model.digest import digest
 from nodesmith.model.finding import Finding, Subject
-from nodesmith.model.labels import IN_SERVICE, MANAGED
+from nodesmith.model.labels import IN_SERVICE, MANAGED, TEMPLATE_HASH
 from nodesmith.model.nodepools import NODES, NodePool
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
@@ -32,6 +36,8 @@ _FOR_PLANNING = (
     *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode"),
 )
 
+_FOR_MOVES = ("PodDisruptionBudget", "Deployment", "Service")
+_BUFFER_SOURCES = ("PodTemplate", "Deployment", "StatefulSet", "ReplicaSet")
 # More pods than most nodes have DaemonSets.
 _GLANCE = 16
 # It is gone, or another of its name is there.
@@ -44,16 +50,24 @@ class KubernetesCluster:
     def __init__(self, transport: Transport) -> None:
         self._rest = Rest(transport)
 
-    def objects(self, with_pods: bool = True) -> Objects:
-        return self._bundle(_STANDING if with_pods else _STANDING[1:], _FOR_PLANNING).objects()
+    def objects(self, with_pods: bool = True, for_moves: bool = False) -> Objects:
+        kinds = _STANDING if with_pods else _STANDING[1:]
+        if for_moves:
+            return self._bundle((*kinds, *_FOR_PLANNING, *_FOR_MOVES), ()).objects()
+        return self._bundle(kinds, _FOR_PLANNING).objects()
 
-    def for_what_if(self) -> Bundle:
-        return self._bundle((*_STANDING, *_FOR_PLANNING, "PriorityClass", "NodeClaim"), ())
+    def for_what_if(self, for_moves: bool = False) -> Bundle:
+        kinds = (*_STANDING, *_FOR_PLANNING, "PriorityClass", "NodeClaim", *_FOR_MOVES * for_moves)
+        return self._bundle(kinds, ())
 
-    def _bundle(self, kinds: Iterable[str], if_pending: Iterable[str]) -> Bundle:
-        bundle = Bundle()
-        self._read(bundle, kinds)
-        if not all(pod.spec.node_name for pod in bundle.of("Pod", PodObject)):
+    def _bundle(self, kinds: Sequence[str], if_pending: Iterable[str]) -> Bundle:
+        bundle = Bundle(live=True)
+        self._read(bundle, (*kinds, "CapacityBuffer"))
+        if buffers := bundle.of("CapacityBuffer", CapacityBuffer):
+            references = (b.spec.pod_template_ref or b.spec.scalable_ref for b in buffers)
+            sources = {each.kind for each in references if each} & {*_BUFFER_SOURCES}
+            self._read(bundle, sorted(sources - {*kinds}))
+        if buffers or not all(pod.spec.node_name for pod in bundle.of("Pod", PodObject)):
             self._read(bundle, if_pending)
         # One faulty NodePool must not stop the others. Its nodes are kept, as if it were gone.
         for kind in CUSTOM:
@@ -64,6 +78,7 @@ class KubernetesCluster:
                     subject = Subject(kind, body["metadata"]["name"])
                     message = f"it is not used: {error}"
                     bundle.findings.append(Finding("error", "invalid", message, (), subject))
+        bundle.findings = [each for each in bundle.findings if each.code != "not-applied"]
         return bundle
 
     def unbound_pods(self) -> list[Pod]:
@@ -129,7 +144,7 @@ class KubernetesCluster:
             self.set_taint(node, taint.key, taint)
 
     def add_metadata(
-        self, node: str, labels: Mapping[str, str], annotations: Mapping[str, str]
+        self, node: str, labels: Mapping[str, str | None], annotations: Mapping[str, str]
     ) -> None:
         patch = {"metadata": {"labels": dict(labels), "annotations": dict(annotations)}}
         self._rest.send("PATCH", _node_path(node), patch, tolerate=(404,))
@@ -146,6 +161,72 @@ class KubernetesCluster:
     def nominate(self, pod: Pod, node: str) -> None:
         patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node or None}}
         self._rest.send("PATCH", f"{_pod_path(pod)}/status", patch, tolerate=_NOT_THAT_POD)
+
+    def pods_in(self, namespace: str) -> list[Pod]:
+        return _pods(self._rest.items(in_namespace("Pod", namespace)))
+
+    def services(self, namespace: str = "") -> list[Service]:
+        items = self._rest.items(in_namespace("Service", namespace))
+        return [_decode(item, ServiceObject).model() for item in items]
+
+    def ready_endpoints(self, namespace: str) -> dict[str, set[str]]:
+        ready: dict[str, set[str]] = {}
+        for item in self._rest.items(in_namespace("EndpointSlice", namespace)):
+            each = _decode(item, EndpointSlice)
+            ready.setdefault(each.service, set()).update(each.ready_pods())
+        return ready
+
+    def volumes_attached(self, node: str) -> list[str]:
+        items = (
+            _decode(item, VolumeAttachment) for item in self._rest.items(LISTS["VolumeAttachment"])
+        )
+        return [each.volume for each in items if each.spec.node_name == node]
+
+    def has_replica_set(self, namespace: str, template_hash: str) -> bool:
+        selector = f"{TEMPLATE_HASH} in ({template_hash})"
+        return bool(self._rest.items(in_namespace("ReplicaSet", namespace), labelSelector=selector))
+
+    def label_pod(self, pod: Pod, labels: Mapping[str, str | None]) -> None:
+        patch = {"metadata": {"uid": pod.uid, "labels": dict(labels)}}
+        self._rest.send("PATCH", _pod_path(pod), patch, tolerate=_NOT_THAT_POD)
+
+    def evict(self, pod: Pod) -> Eviction:
+        body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        }
+        status, message = self._rest.ask(
+            "POST", f"{_pod_path(pod)}/eviction", body, (404, 409, 429, 500)
+        )
+        if status == 500 and "more than one" in message:
+            return Eviction.AMBIGUOUS
+        if status == 500:
+            raise KubernetesError(f"Kubernetes: evicting {pod.key}: {message}")
+        # A conflict is either another pod of that name, or contention for the budget.
+        return (
+            Eviction.REFUSED
+            if status == 429 or (status == 409 and "UID" not in message)
+            else Eviction.DONE
+        )
+
+    def delete_pod(self, pod: Pod, grace_seconds: int) -> None:
+        options = {"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.uid}}
+        self._rest.send("DELETE", _pod_path(pod), options, tolerate=_NOT_THAT_POD)
+
+    def node_pool(self, name: str) -> dict[str, Any] | None:
+        data = self._rest.send("GET", _pool_path(name), tolerate=(404,))
+        return None if data is None else _decode(data, dict[str, Any])
+
+    def create_node_pool(self, body: Mapping[str, Any]) -> None:
+        self._rest.send("POST", LISTS["NodePool"], body, tolerate=(409,))
+
+    def patch_node_pool(self, name: str, patch: Mapping[str, Any]) -> bool:
+        return self._rest.send("PATCH", _pool_path(name), patch, tolerate=(404, 409)) is not None
+
+    def delete_node_pool(self, name: str) -> None:
+        self._rest.send("DELETE", _pool_path(name), tolerate=(404,))
 
     def delete_node(self, name: str) -> None:
         self._rest.send("DELETE", _node_path(name), tolerate=(404,))
@@ -174,13 +255,17 @@ class KubernetesCluster:
             name: exact_quantity(name, amount) for name, amount in usage.items()
         }
         patch = {"status": {"resources": resources, "nodes": usage[NODES]}}
-        path = f"{LISTS['NodePool']}/{quote(pool.name, safe='')}/status"
+        path = f"{_pool_path(pool.name)}/status"
         self._rest.send("PATCH", path, patch, tolerate=(404,))
 
     def _read(self, bundle: Bundle, kinds: Iterable[str]) -> None:
         for kind in kinds:
-            for item in self._rest.items(LISTS[kind], optional=kind == "NodeClaim"):
-                bundle.put(kind, _decode(item, SCHEMAS[kind]))
+            for item in self._rest.items(
+                LISTS[kind], optional=kind in ("NodeClaim", "CapacityBuffer")
+            ):
+                read = _decode(item, SCHEMAS[kind])
+                # The API server leaves the kind out of the items of a list.
+                bundle.put(kind, structs.replace(read, kind=kind) if kind in WORKLOADS else read)
 
 
 def _pods(items: Iterable[msgspec.Raw]) -> list[Pod]:
@@ -192,9 +277,17 @@ def _pod_path(pod: Pod) -> str:
 
 
 def _node_path(name: str) -> str:
+    return _named("Node", name)
+
+
+def _pool_path(name: str) -> str:
+    return _named("NodePool", name)
+
+
+def _named(kind: str, name: str) -> str:
     if not name:
-        raise ValueError("a node's name cannot be empty: the path would stand for every node")
-    return f"{LISTS['Node']}/{quote(name, safe='')}"
+        raise ValueError(f"a {kind}'s name cannot be empty: the path would stand for every one")
+    return f"{LISTS[kind]}/{quote(name, safe='')}"
 
 
 def _decode(data: bytes | msgspec.Raw, schema: type[T]) -> T:

@@ -4,11 +4,13 @@ from collections.abc import Container, Mapping
 from itertools import count
 from typing import Any, cast
 
+from nodesmith.control.drift import origin_of
 from nodesmith.control.state import Facts, OwnPool
 from nodesmith.model import labels
 from nodesmith.model.aks import AgentPool
 from nodesmith.model.catalog import Catalog
 from nodesmith.model.digest import digest
+from nodesmith.model.maintenance import Disruption
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.snapshot import NodeModel, Shape
 from nodesmith.model.taints import SPOT_TAINT, Effect, Taint
@@ -22,6 +24,24 @@ TEMPLATE_TAG = "nodesmith-template"
 
 def is_ours(pool: AgentPool, cluster: ClusterId) -> bool:
     return pool.tags.get(OWNER_TAG) == digest(cluster.key)
+
+
+def handed_to(pool: AgentPool, settings: Disruption) -> tuple[str, str]:
+    """The NodePool that the policy hands it to, or else why that is refused."""
+    for handed in (each for each in settings.handed_over if each.agent_pool == pool.name):
+        properties = pool.properties
+        if properties.get("mode") != "User":
+            return "", "it is not a User pool"
+        if properties.get("enableAutoScaling"):
+            return "", "the cluster autoscaler manages it"
+        if properties.get("type") != "VirtualMachineScaleSets":
+            return "", "it is not a scale set"
+        return handed.node_pool, ""
+    return "", ""
+
+
+def is_ours_to_shrink(pool: AgentPool, cluster: ClusterId, settings: Disruption) -> bool:
+    return is_ours(pool, cluster) or bool(handed_to(pool, settings)[0])
 
 
 def plan_pool(offering: Offering, facts: Facts, taken: Container[str]) -> OwnPool:
@@ -40,6 +60,8 @@ def plan_pool(offering: Offering, facts: Facts, taken: Container[str]) -> OwnPoo
         max_pods=template.max_pods,
         os_disk_gb=template.node_class.os_disk_gb,
         version=facts.cluster.version,
+        asked_version=facts.cluster.version,
+        origin=origin_of(template.pool, template.node_class),
         labels={key: value for key, value in offered.items() if key.startswith("karpenter.")}
         | {**template.labels, labels.MANAGED: "true"},
         annotations=dict(template.pool.annotations),
@@ -55,6 +77,7 @@ def new_pool_properties(
     optional: dict[str, Any] = {
         "availabilityZones": [shape.zone] if shape.zone != labels.NO_ZONE else None,
         "vnetSubnetID": node_class.subnet_id or facts.subnet_id,
+        "creationData": pool.image_snapshot and {"sourceResourceId": pool.image_snapshot},
         "podSubnetID": facts.pod_subnet_id,
         "kubeletConfig": dict(node_class.kubelet_config),
         "linuxOSConfig": dict(node_class.linux_os_config),
@@ -112,6 +135,8 @@ def recovered_pool(pool: AgentPool, catalog: Catalog) -> OwnPool:
         max_pods=properties["maxPods"],
         os_disk_gb=properties["osDiskSizeGB"],
         version=pool.version,
+        origin={"os_disk_gb": properties["osDiskSizeGB"]},
+        image_snapshot=(properties.get("creationData") or {}).get("sourceResourceId", ""),
         labels={labels.MODE: "user", labels.AKS + "os-sku": os_sku, **own_labels},
         taints=tuple(map(parse_taint, properties.get("nodeTaints") or ())),
     )

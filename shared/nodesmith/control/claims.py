@@ -42,9 +42,12 @@ def follow_claims(tick: Tick) -> None:
     for record in state.pools.values():
         for claim in record.claims:
             node = tick.nodes.get(claim.node)
-            if claim.node not in landing:
+            if record.handed_to:
+                # Its nodes are only ever consolidated, and never given up on or relabelled.
+                claim.phase = Phase.READY if node and claim.phase in IN_FLIGHT else claim.phase
+            elif claim.node not in landing:
                 _advance(tick, record, claim, node)
-            if node and claim.phase is not Phase.DELETING:
+            if node and claim.phase is not Phase.DELETING and not record.handed_to:
                 with tick.attempt():
                     _decorate(tick, record, claim, node)
             if claim.phase is not Phase.READY or claim.node in tick.unseen:

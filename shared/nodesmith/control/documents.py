@@ -54,10 +54,10 @@ class Stored(Generic[T]):
             self._etag = self._store.write(self._name, content, self._etag)
             self._content = content
 
-    def update(self, change: Callable[[T | None], T]) -> T:
-        """For blobs with many writers. An unreadable one is taken as absent."""
+    def update(self, change: Callable[[T | None], T], strict: bool = False) -> T:
+        """For blobs with many writers. Unless `strict`, an unreadable one is taken as absent."""
         for _ in range(_UPDATE_TRIES):
-            value = change(self.load_if_readable())
+            value = change(self.load() if strict else self.load_if_readable())
             try:
                 self.save(value)
             except Superseded:

@@ -27,7 +27,7 @@ def follow_azure(tick: Tick, refresh: bool) -> None:
             elif _seems_amiss(tick, record):
                 sync(tick, record, tick.aks.pool(record.name))
     with tick.attempt():
-        if refresh or _has_unknown_pool(tick):
+        if refresh or _has_unknown_pool(tick) or _handover_has_changed(tick):
             survey(tick)
 
 
@@ -88,6 +88,15 @@ def _seems_amiss(tick: Tick, record: OwnPool) -> bool:
     due = record.synced_at is None or tick.now - record.synced_at >= wait
     # A Node that has just vanished is looked into at once: it may be a spot eviction.
     return bool(ready - nodes) or (due and not held(record.hold, tick.now))
+
+
+def _handover_has_changed(tick: Tick) -> bool:
+    wanted = {each.agent_pool: each.node_pool for each in tick.policy.disruption.handed_over}
+    held_now = {name: pool.handed_to for name, pool in tick.state.pools.items() if pool.handed_to}
+    if held_now.items() - wanted.items():
+        return True
+    recent = tick.facts is not None and tick.now - tick.facts.read_at < _LOOK_AGAIN_SOON
+    return bool(wanted.keys() - tick.state.pools.keys()) and not recent
 
 
 def _has_unknown_pool(tick: Tick) -> bool:

@@ -1,9 +1,10 @@
 """Buys the nodes of a plan: store the intent, then send one conditional PUT for each pool."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import NamedTuple
 
 from nodesmith.control.agent_pools import new_pool_properties, plan_pool
 from nodesmith.control.arm_errors import ArmError, Fault
@@ -16,8 +17,8 @@ from nodesmith.control.survey import recent_facts, survey, sync
 from nodesmith.control.tick import Tick
 from nodesmith.control.view import growable_pools, snapshot
 from nodesmith.model.aks import AgentPool
-from nodesmith.model.quantity import is_extended
-from nodesmith.model.snapshot import Shape
+from nodesmith.model.snapshot import Shape, Snapshot
+from nodesmith.provisioning.offerings import Offering
 from nodesmith.provisioning.plan import NewNode, Plan
 from nodesmith.provisioning.planner import make_plan
 
@@ -33,11 +34,21 @@ class Launches:
     blocker: Note | None = None
 
 
-def answer_pending_pods(tick: Tick, result: Launches) -> None:
+class Order(NamedTuple):
+    offering: Offering
+    bought_for: Mapping[str, int]
+    pod_uids: list[str]
+    awaited: list[str]
+    replaces: str = ""
+
+
+def launch_planned(
+    tick: Tick, result: Launches, planner: Callable[[Snapshot], Plan] = make_plan
+) -> None:
     """Plans from cached facts first, so that a pod which nothing can help costs no ARM calls."""
     facts = recent_facts(tick)
     planned_from = snapshot(tick, facts)
-    result.plan = make_plan(planned_from)
+    result.plan = planner(planned_from)
     if not (tick.provisioning and result.plan.nodes):
         return
     result.blocker = launch_blocker(tick, facts)
@@ -47,22 +58,28 @@ def answer_pending_pods(tick: Tick, result: Launches) -> None:
             result.blocker = blocker
             return
         if (current := snapshot(tick, facts, fresh_quota=True)) != planned_from:
-            planned_from, result.plan = current, make_plan(current)
-        bought = _launch(tick, facts, pools, result.plan.nodes)
+            planned_from, result.plan = current, planner(current)
+        nodes = result.plan.nodes
+        orders = [
+            Order(n.offering, n.bought_for, [p.uid for p in n.pods if p.uid], n.awaited)
+            for n in nodes
+        ]
+        bought = [nodes[index] for index in launch(tick, facts, pools, orders)]
         result.bought += bought
         if len(bought) == len(result.plan.nodes):
             return
 
 
-def _launch(
-    tick: Tick, facts: Facts, pools: Mapping[str, AgentPool], nodes: Sequence[NewNode]
-) -> list[NewNode]:
-    """Stops at the first refusal, since what it teaches may change the rest of the plan."""
-    by_shape: dict[Shape, list[NewNode]] = defaultdict(list)
-    for node in nodes:
-        by_shape[node.offering.shape].append(node)
-    bought: list[NewNode] = []
-    for batch in by_shape.values():
+def launch(
+    tick: Tick, facts: Facts, pools: Mapping[str, AgentPool], orders: Sequence[Order]
+) -> list[int]:
+    """Returns which were bought. It stops at a refusal, which may change the rest of the plan."""
+    by_shape: dict[Shape, list[int]] = defaultdict(list)
+    for index, order in enumerate(orders):
+        by_shape[order.offering.shape].append(index)
+    bought: list[int] = []
+    for indices in by_shape.values():
+        batch = [orders[index] for index in indices]
         record, change = _intend(tick, facts, pools, batch)
         tick.save()
         tags = batch[0].offering.template.node_class.tags
@@ -70,12 +87,12 @@ def _launch(
         tick.save()
         if not sent:
             break
-        bought += batch
+        bought += indices
     return bought
 
 
 def _intend(
-    tick: Tick, facts: Facts, pools: Mapping[str, AgentPool], batch: Sequence[NewNode]
+    tick: Tick, facts: Facts, pools: Mapping[str, AgentPool], batch: Sequence[Order]
 ) -> tuple[OwnPool, Change]:
     state, offering = tick.state, batch[0].offering
     change = Change(kind=ChangeKind.GROW, started_at=tick.now, count=len(batch))
@@ -86,6 +103,7 @@ def _intend(
         record.annotations = dict(offering.template.pool.annotations)
     else:
         record = record or plan_pool(offering, facts, {*facts.other_pools, *state.pools})
+        record.image_snapshot = tick.policy.disruption.image_snapshot_id
         state.pools[record.name] = record
         karpenter_labels = not state.karpenter_labels_refused
         change.new_pool = new_pool_properties(
@@ -96,9 +114,14 @@ def _intend(
         claim = state.new_claim(record, Phase.INTENDED, tick.now)
         claim.deadline = tick.now + JOIN_DEADLINE
         claim.bought_for = dict(node.bought_for)
-        claim.pod_uids = [pod.uid for pod in node.pods]
+        claim.pod_uids = node.pod_uids
         claim.offers = dict(node.offering.further_resources)
-        claim.awaited = [name for name, n in node.requested.items() if n and is_extended(name)]
+        claim.awaited, claim.replaces = node.awaited, node.replaces
+        emptied_at = state.emptied_at.get(record.node_pool)
+        if node.replaces:
+            state.asked[node.replaces] = ""
+        elif emptied_at:
+            claim.rebought = tick.now < emptied_at + tick.policy.disruption.least_age
     return record, change
 
 

@@ -1,23 +1,25 @@
 """The loop: lease, read, plan, store the intent, act, tell. Every trigger ends up here."""
 
-from contextlib import suppress
-
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.claims import follow_claims, match_nodes
+from nodesmith.control.emergencies import answer_emergencies
 from nodesmith.control.following import follow_azure
 from nodesmith.control.landing import follow_holds, guide_pods
-from nodesmith.control.launching import Launches, answer_pending_pods
+from nodesmith.control.launching import Launches, launch_planned
 from nodesmith.control.observing import would_launch, would_remove
 from nodesmith.control.ports import KubernetesError, Ports, StoreError, Superseded
 from nodesmith.control.reading import read_cluster
-from nodesmith.control.registry import Registry
 from nodesmith.control.removal import call_off, remove_nodes
 from nodesmith.control.report import Report, last_decision, last_run
 from nodesmith.control.settings import Settings
+from nodesmith.control.signals import standing_news
 from nodesmith.control.state import Phase, held
+from nodesmith.control.strays import lift_stray_taints
+from nodesmith.control.supplying import keep_headroom, keep_static_pools, launch_replacements
 from nodesmith.control.survey import survey
 from nodesmith.control.telling import report_usage, tell_pods
-from nodesmith.control.tick import Tick
+from nodesmith.control.tick import Tick, visit
+from nodesmith.disruption.calendar import fault_in
 from nodesmith.errors import NodesmithError
 from nodesmith.model.policy import ClusterId
 from nodesmith.provisioning.warnings import agent_pool_warnings
@@ -32,25 +34,15 @@ def reconcile(
 ) -> Report:
     """With `refresh`, something has changed in Azure, so what is cached is not trusted."""
     report = Report(cluster=cluster.name, at=ports.clock.now())
-    lease = None
     try:
-        if (policy := Registry(ports.store).policy(cluster)) is None:
-            raise StoreError(f"{cluster} has no ClusterPolicy")
-        report.cluster, report.mode = policy.metadata.name, policy.spec.mode
-        lease = ports.store.lease(f"clusters/{cluster.key}/lease", settings.lease_seconds)
-        if lease is None:
-            raise Superseded("Another run is working on this cluster.")
-        _run(Tick(ports, settings, policy, lease, report), refresh)
+        with visit(ports, settings, cluster, report=report) as tick:
+            _run(tick, refresh)
     except Superseded as error:
         report.outcome = "skipped"
         report.notice("superseded", str(error))
     except NodesmithError as error:
         report.outcome = "failed"
         report.notice("stopped", str(error))
-    finally:
-        if lease:
-            with suppress(StoreError):  # It runs out by itself.
-                lease.release()
     if report.outcome != "skipped":
         _record(ports, cluster, report)
     return report
@@ -62,21 +54,35 @@ def _run(tick: Tick, refresh: bool) -> None:
     read_cluster(tick)
     for warning in tick.objects.warnings:
         tick.report.notice("warning", warning)
-    if tick.provisioning:
-        _provision(tick, refresh)
+    for code, message in standing_news(tick.agenda, tick.now):
+        tick.report.notice(code, message)
+    is_known = tick.agenda.aks_windows is not None
+    if fault := tick.calendar.fault if is_known else fault_in(tick.policy.maintenance):
+        tick.report.notice("bad-schedule", f"No node is disrupted: {fault}")
+    if tick.acting:
+        _act(tick, refresh)
     else:
         _observe(tick, refresh)
     tick.save()
 
 
-def _provision(tick: Tick, refresh: bool) -> None:
+def _act(tick: Tick, refresh: bool) -> None:
     match_nodes(tick)
     follow_azure(tick, refresh)
     follow_holds(tick)
     follow_claims(tick)
     launches, wanted = _answer(tick)
     guide_pods(tick)
-    remove_nodes(tick, wanted)
+    kept = []
+    with tick.attempt():
+        kept += answer_emergencies(tick)
+    with tick.attempt():
+        launch_replacements(tick)
+    with tick.attempt():
+        keep_static_pools(tick)
+        kept += keep_headroom(tick)
+    remove_nodes(tick, wanted, kept)
+    lift_stray_taints(tick)
     tick.save()
     try:
         tell_pods(tick, launches)
@@ -90,6 +96,8 @@ def _observe(tick: Tick, refresh: bool) -> None:
     # The only changes in this mode: what was begun in `provision` is not left hanging.
     if tick.state.pools:
         follow_holds(tick)
+    if tick.state.pools or tick.agenda.journal:
+        lift_stray_taints(tick)
     for record in tick.state.pools.values():
         for claim in record.in_phase(Phase.REMOVING):
             with tick.attempt():
@@ -109,7 +117,7 @@ def _answer(tick: Tick) -> tuple[Launches, set[str]]:
     launches = Launches()
     if tick.report.pending_pods:
         with tick.attempt():
-            answer_pending_pods(tick, launches)
+            launch_planned(tick, launches)
     if launches.blocker:
         tick.report.notices.append(launches.blocker)
         tick.report.launch_blocker = launches.blocker
@@ -142,13 +150,8 @@ def _standing_notices(tick: Tick) -> None:
             tick.report.notice("nodepool-paused", f"NodePool {name} {reason}")
         else:
             del holds[name]
-    for warning in agent_pool_warnings(tick.objects):
+    for warning in agent_pool_warnings(tick.objects) if tick.provisioning else ():
         tick.report.notice("warning", warning)
-    for pool in tick.objects.node_pools:
-        if pool.unenforced:
-            settings = " and ".join(pool.unenforced)
-            message = f"NodePool {pool.name}: only empty nodes are removed, in spite of {settings}"
-            tick.report.notice("not-enforced", message)
 
 
 def _record(ports: Ports, cluster: ClusterId, report: Report) -> None:

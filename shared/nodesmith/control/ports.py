@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.errors import NodesmithError
 from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
+from nodesmith.model.availability import Service
 from nodesmith.model.catalog import Quota, VmSize
+from nodesmith.model.maintenance import AksWindow
 from nodesmith.model.nodepools import NodePool
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
@@ -60,10 +63,18 @@ class Store(Protocol):
         """None while somebody else holds it."""
 
 
+class Eviction(Enum):
+    # Or the pod had gone already.
+    DONE = auto()
+    REFUSED = auto()
+    # It has more than one PodDisruptionBudget.
+    AMBIGUOUS = auto()
+
+
 class Kubernetes(Protocol):
     """A read returns everything that was asked for, or raises KubernetesError."""
 
-    def objects(self, with_pods: bool = True) -> Objects: ...
+    def objects(self, with_pods: bool = True, for_moves: bool = False) -> Objects: ...
 
     def unbound_pods(self) -> list[Pod]:
         """From the API server's cache, which may be a moment behind."""
@@ -90,7 +101,7 @@ class Kubernetes(Protocol):
         """Unless it has one with that key. It usually takes one request, where time is short."""
 
     def add_metadata(
-        self, node: str, labels: Mapping[str, str], annotations: Mapping[str, str]
+        self, node: str, labels: Mapping[str, str | None], annotations: Mapping[str, str]
     ) -> None: ...
 
     def tolerate(self, pod: Pod, taint: Taint) -> None:
@@ -99,6 +110,24 @@ class Kubernetes(Protocol):
     def nominate(self, pod: Pod, node: str) -> None:
         """With no name, it takes a nomination back."""
 
+    def pods_in(self, namespace: str) -> list[Pod]: ...
+    def services(self, namespace: str = "") -> list[Service]: ...
+    def ready_endpoints(self, namespace: str) -> Mapping[str, set[str]]:
+        """By Service: the names of the pods that it sends traffic to."""
+
+    def volumes_attached(self, node: str) -> list[str]: ...
+    def has_replica_set(self, namespace: str, template_hash: str) -> bool: ...
+    def label_pod(self, pod: Pod, labels: Mapping[str, str | None]) -> None: ...
+    def evict(self, pod: Pod) -> Eviction: ...
+    def delete_pod(self, pod: Pod, grace_seconds: int) -> None: ...
+    def node_pool(self, name: str) -> dict[str, Any] | None:
+        """As it is written."""
+
+    def create_node_pool(self, body: Mapping[str, Any]) -> None: ...
+    def patch_node_pool(self, name: str, patch: Mapping[str, Any]) -> bool:
+        """False if it has changed or gone since the version that the patch names."""
+
+    def delete_node_pool(self, name: str) -> None: ...
     def delete_node(self, name: str) -> None: ...
 
     def tell(self, pod: Pod, reason: str, message: str, warning: bool, now: datetime) -> None: ...
@@ -132,6 +161,8 @@ class Aks(Protocol):
     def delete_pool(self, name: str, etag: str | None) -> str: ...
 
     def outcome(self, url: str) -> Outcome: ...
+    def latest_image(self, pool: str) -> str: ...
+    def maintenance_windows(self) -> dict[str, AksWindow]: ...
 
 
 class Compute(Protocol):

@@ -1,6 +1,7 @@
 """Reads the cluster: every pod if some need a node, and otherwise as few as will do."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -9,6 +10,7 @@ from nodesmith.control.tick import Tick
 from nodesmith.disruption.protection import occupant
 from nodesmith.model import labels
 from nodesmith.model.pods import Pod
+from nodesmith.model.snapshot import Objects
 
 # Of the nodes that were last seen in use, so many are looked at in one run, or this share if more.
 _NODES_IN_TURN, _SHARE_IN_TURN = 24, 0.05
@@ -19,8 +21,26 @@ def read_cluster(tick: Tick) -> None:
     unbound = tick.kubernetes.unbound_pods()
     whole = any(pod.unschedulable and _as_written(tick, pod).wants_node for pod in unbound)
     objects = tick.kubernetes.objects(whole)
+    if objects.headroom and not whole:
+        whole, objects = True, tick.kubernetes.objects(True)
     tick.nodes = {node.name: node for node in objects.nodes}
-    found = objects.pods if whole else (*unbound, *_sample(tick))
+    _take_in(tick, objects, objects.pods if whole else (*unbound, *_sample(tick)))
+
+
+def read_whole(tick: Tick) -> None:
+    """With all that a move depends on."""
+    objects = tick.kubernetes.objects(True, for_moves=True)
+    tick.nodes, tick.unseen = {node.name: node for node in objects.nodes}, set()
+    _take_in(tick, objects, objects.pods)
+
+
+def read_nodes(tick: Tick) -> None:
+    tick.objects = tick.kubernetes.objects(False)
+    tick.nodes = {node.name: node for node in tick.objects.nodes}
+    tick.unseen = set(tick.nodes)
+
+
+def _take_in(tick: Tick, objects: Objects, found: Sequence[Pod]) -> None:
     written = (_as_written(tick, pod) for pod in found)
     pods = tuple(pod for pod in written if pod.unschedulable or not pod.wants_node)
     tick.objects = structs.replace(objects, pods=pods)
@@ -44,9 +64,10 @@ def _sample(tick: Tick) -> list[Pod]:
     """Enough to tell which of some nodes are empty. The others go into `tick.unseen`."""
     state = tick.state
     claims = [claim for pool in state.pools.values() for claim in pool.claims]
-    if tick.provisioning:
+    if tick.acting:
         ours = (name for name, node in tick.nodes.items() if node.agent_pool in state.pools)
         settled = {c.node for c in claims if c.phase is Phase.READY and not c.empty_since}
+        settled -= tick.agenda.leaving()
         names = {*ours, *(claim.node for claim in claims if claim.phase not in IN_FLIGHT)} - {""}
     else:
         names = {
@@ -62,5 +83,5 @@ def _sample(tick: Tick) -> list[Pod]:
         state.last_looked_at = in_use[-1]
     pods = {name: tick.kubernetes.glance_at(name) for name in sorted({*in_use, *names - settled})}
     tick.unseen = tick.nodes.keys() - pods.keys()
-    state.seen_empty = [] if tick.provisioning else [n for n in pods if not occupant(pods[n])]
+    state.seen_empty = [] if tick.acting else [n for n in pods if not occupant(pods[n])]
     return [pod for own in pods.values() for pod in own]

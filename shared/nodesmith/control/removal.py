@@ -1,32 +1,30 @@
-"""Removes our empty and failed nodes: taint, look again, wait, look once more, delete by name."""
+"""Deletes empty, drained and failed nodes: taint, look again, wait, look once more, delete."""
 
 from collections.abc import Callable, Container
 from datetime import timedelta
 
-from nodesmith.control.agent_pools import is_ours
+from nodesmith.control.agent_pools import is_ours_to_shrink
 from nodesmith.control.arm_errors import ArmError, Fault
+from nodesmith.control.clearing import put_back_in_traffic, still_clearing, take_out_of_traffic
+from nodesmith.control.dooming import doomed_nodes, is_lost, last_keeper
 from nodesmith.control.state import Change, ChangeKind, Claim, Hold, OwnPool, Phase, held
 from nodesmith.control.survey import BUSY_WAIT, sync
 from nodesmith.control.tick import Tick
-from nodesmith.control.view import present_objects
-from nodesmith.disruption.emptiness import pods_by_node, removable_empty_nodes
-from nodesmith.disruption.protection import Kept, occupant, protection
+from nodesmith.disruption.protection import Kept
 from nodesmith.model import labels
 from nodesmith.model.aks import AgentPool, Machine
-from nodesmith.model.nodes import Node
-from nodesmith.model.pods import Pod
-from nodesmith.model.taints import Taint, has_passed
+from nodesmith.model.taints import Taint
 
 REMOVAL_DEADLINE = timedelta(minutes=10)
 
 # Time for the scheduler to see the taint, and for a binding that it had begun to land.
-_SETTLING = timedelta(seconds=5)
+SETTLING = timedelta(seconds=5)
 _REFUSAL_WAIT = timedelta(minutes=5)
 
 
-def remove_nodes(tick: Tick, wanted: Container[str]) -> None:
-    """`wanted` names the nodes that pending pods fit on."""
-    doomed = _doomed(tick, wanted)
+def remove_nodes(tick: Tick, wanted: Container[str], kept: list[Kept]) -> None:
+    """`wanted` names the nodes that pending pods fit on, and `kept` others that have to stay."""
+    doomed = doomed_nodes(tick, wanted, kept)
     for record in list(tick.state.pools.values()):
         for claim in record.in_phase(Phase.REMOVING):
             overdue = claim.deadline is None or tick.now >= claim.deadline
@@ -48,44 +46,18 @@ def remove_nodes(tick: Tick, wanted: Container[str]) -> None:
                 _delete(tick, record, settled)
             elif fresh and tick.may_remove():
                 _mark(tick, fresh)
-            elif not record.claims:
+            elif not (record.claims or record.handed_to):
                 _delete_if_long_empty(tick, record)
-    _lift_stray_taints(tick)
 
 
 def call_off(tick: Tick, claim: Claim, why: str) -> None:
     tick.kubernetes.set_taint(claim.node, labels.REMOVING, None)
+    if node := tick.nodes.get(claim.node):
+        put_back_in_traffic(tick, node)
     claim.phase = Phase.FAILED if claim.failure else Phase.READY
     claim.deadline = tick.now if claim.failure else None
     claim.empty_since = None
     tick.report.act("kept", f"The removal of {claim.node} is called off: {why}")
-
-
-def _doomed(tick: Tick, wanted: Container[str]) -> set[str]:
-    """Decided afresh in every run, so that a removal goes on only while its reason holds."""
-    claims = [claim for record in tick.state.pools.values() for claim in record.claims]
-    objects = present_objects(tick)
-    empty_since = {c.node: c.empty_since for c in claims if c.empty_since and not c.failure}
-    empty_since = {name: since for name, since in empty_since.items() if name not in tick.unseen}
-    empty, kept = removable_empty_nodes(objects, empty_since, wanted, tick.now)
-    doomed = {node.name for node in empty}
-
-    pods = pods_by_node(objects)
-    for claim in claims:
-        expired = claim.phase is Phase.FAILED and claim.deadline and tick.now >= claim.deadline
-        if claim.node in tick.unseen:
-            continue
-        if claim.node and (expired or (claim.failure and claim.phase is Phase.REMOVING)):
-            if keeper := _keeper(tick, claim, tick.nodes.get(claim.node), pods[claim.node]):
-                kept.append(keeper)
-            else:
-                doomed.add(claim.node)
-    if tick.policy.paused:
-        reason = "the cluster is paused; `nodesmith cluster resume` lifts that"
-        kept += [Kept(name, "paused", reason) for name in sorted(doomed)]
-        doomed.clear()
-    tick.report.kept = kept
-    return doomed
 
 
 def _why_kept(tick: Tick, claim: Claim) -> str:
@@ -93,14 +65,23 @@ def _why_kept(tick: Tick, claim: Claim) -> str:
     return next(reasons, "it is in use")
 
 
-def _keeper(tick: Tick, claim: Claim, node: Node | None, pods: list[Pod]) -> Kept | None:
-    if pod := occupant(pods):
-        return Kept(claim.node, "occupied", f"pod {pod.key} is on it")
-    return protection(node, pods, tick.now) if node else None
-
-
 def _has_settled(tick: Tick, claim: Claim) -> bool:
-    return claim.deadline is not None and tick.now >= claim.deadline - REMOVAL_DEADLINE + _SETTLING
+    if (
+        claim.deadline is None
+        or (waited := tick.now - claim.deadline + REMOVAL_DEADLINE) < SETTLING
+    ):
+        return False
+    node = tick.nodes.get(claim.node)
+    # Only the machine's end frees the disks of a node that is dead.
+    if (
+        node
+        and node.ready
+        and not is_lost(tick, claim)
+        and (why := still_clearing(tick, node, waited))
+    ):
+        tick.report.notice("clearing", f"A deletion waits: {why}")
+        return False
+    return True
 
 
 def _mark(tick: Tick, claims: list[Claim]) -> None:
@@ -113,10 +94,12 @@ def _mark(tick: Tick, claims: list[Claim]) -> None:
         tick.kubernetes.set_taint(claim.node, labels.REMOVING, taint)
         if why := _second_thoughts(tick, claim):
             call_off(tick, claim, why)
-        else:
-            tick.report.act(
-                "removing", f"{claim.node} will be removed: {claim.failure or 'it is empty'}"
-            )
+            continue
+        if node := tick.nodes.get(claim.node):
+            take_out_of_traffic(tick, node)
+        tick.report.act(
+            "removing", f"{claim.node} will be removed: {claim.failure or 'it is empty'}"
+        )
 
 
 def _second_thoughts(tick: Tick, claim: Claim, machine: Machine | None = None) -> str:
@@ -126,7 +109,7 @@ def _second_thoughts(tick: Tick, claim: Claim, machine: Machine | None = None) -
         return "it does not have our taint"
     if node and machine and node.provider_id and not machine.is_behind(node.provider_id):
         return "the machine of that name is not the one behind the node"
-    keeper = _keeper(tick, claim, node, tick.kubernetes.pods_on(claim.node))
+    keeper = last_keeper(tick, claim, node, tick.kubernetes.pods_on(claim.node))
     return keeper.reason if keeper else ""
 
 
@@ -153,6 +136,8 @@ def _delete(tick: Tick, record: OwnPool, claims: list[Claim]) -> None:
         ChangeKind.DELETE_MACHINES,
         lambda: tick.aks.delete_machines(record.name, names),
     ):
+        if set(names) - tick.agenda.leaving() - {claim.node for claim in leaving if claim.failure}:
+            tick.state.emptied_at[record.node_pool] = tick.now
         saving = record.usd_per_hour * len(names)
         tick.report.act("deleting", f"Deleting {', '.join(names)}, which saves ${saving:.3f}/h")
 
@@ -177,7 +162,7 @@ def _delete_if_long_empty(tick: Tick, record: OwnPool) -> None:
 
 def _idle_pool(tick: Tick, record: OwnPool) -> AgentPool | None:
     pool = tick.aks.pool(record.name)
-    if pool and is_ours(pool, tick.cluster) and not pool.busy:
+    if pool and is_ours_to_shrink(pool, tick.cluster, tick.policy.disruption) and not pool.busy:
         return pool
     sync(tick, record, pool)
     return None
@@ -199,17 +184,3 @@ def _write(tick: Tick, record: OwnPool, kind: ChangeKind, send: Callable[[], str
         tick.report.act("refused", f"A deletion in agent pool {record.name} was refused. {error}")
     tick.save()
     return change.accepted
-
-
-def _lift_stray_taints(tick: Tick) -> None:
-    """The deadline is in the taint itself, so it holds even if the stored state is lost."""
-    pools = tick.state.pools.values()
-    accounted = {c.node for p in pools for c in p.in_phase(Phase.REMOVING, Phase.DELETING)}
-    for node in tick.nodes.values():
-        for taint in node.taints:
-            if taint.key != labels.REMOVING or node.name in accounted:
-                continue
-            if has_passed(taint.value, tick.now):
-                with tick.attempt():
-                    tick.kubernetes.set_taint(node.name, labels.REMOVING, None)
-                    tick.report.act("kept", f"An overdue taint of ours is lifted from {node.name}")

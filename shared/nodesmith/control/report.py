@@ -30,6 +30,8 @@ class Report(Record):
     # Why the plan's nodes were not launched, if something stood in the way.
     launch_blocker: Note | None = None
     kept: list[Kept] = []
+    # The ids of the drains that this run has begun.
+    urgent: list[str] = []
 
     def act(self, code: str, message: str) -> None:
         self.actions.append(Note(code=code, message=message))

@@ -53,6 +53,10 @@ class Claim(Record):
     guided: bool = False
     empty_since: datetime | None = None
     failure: str = ""
+    # The drain and the replacement that it was launched as.
+    replaces: str = ""
+    # Its NodePool had only just given up an empty node.
+    rebought: bool = False
 
 
 class ChangeKind(StrEnum):
@@ -104,6 +108,12 @@ class OwnPool(Record):
     retired: bool = False
     synced_at: datetime | None = None
     empty_since: datetime | None = None
+    # The settings and the version that it was created with, which drift is measured against.
+    origin: dict[str, Any] = {}
+    asked_version: str = ""
+    image_snapshot: str = ""
+    # For a pool that somebody else made and handed over: the NodePool whose settings apply.
+    handed_to: str = ""
 
     def in_phase(self, *phases: Phase) -> list[Claim]:
         return [claim for claim in self.claims if claim.phase in phases]
@@ -143,6 +153,10 @@ class ClusterState(Record):
     # A run with no pending pods looks at the nodes in turn, after this one, and at these each time.
     last_looked_at: str = ""
     seen_empty: list[str] = []
+    # The replacements that have been asked of Azure, or why they were not.
+    asked: dict[str, str] = {}
+    # By NodePool: when an empty node was last deleted.
+    emptied_at: dict[str, datetime] = {}
 
     def in_flight(self) -> list[Claim]:
         return [claim for pool in self.pools.values() for claim in pool.in_phase(*IN_FLIGHT)]
@@ -164,6 +178,15 @@ class Facts(Record):
     # New pools join the system pool's subnets, unless the AKSNodeClass names one.
     subnet_id: str = ""
     pod_subnet_id: str = ""
+    # These three are by agent pool.
+    pool_states: dict[str, str] = {}
+    pool_versions: dict[str, str] = {}
+    pool_images: dict[str, str] = {}
+
+    @property
+    def rolling(self) -> str:
+        """An agent pool whose nodes AKS is replacing."""
+        return min((n for n, state in self.pool_states.items() if "Upgrading" in state), default="")
 
 
 def stored_state(store: Store, cluster: ClusterId) -> Stored[ClusterState]:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from nodesmith.control.agent_pools import is_ours, recovered_pool
+from nodesmith.control.agent_pools import handed_to, is_ours, is_ours_to_shrink, recovered_pool
 from nodesmith.control.claims import JOIN_DEADLINE, give_up_on
 from nodesmith.control.state import Claim, Facts, Hold, OwnPool, Phase, held
 from nodesmith.control.tick import Tick
@@ -25,7 +25,7 @@ def recent_facts(tick: Tick) -> Facts:
 def survey(tick: Tick) -> tuple[Facts, dict[str, AgentPool]]:
     """The cluster's facts, and our pools by name, all just read."""
     cluster, pools = tick.aks.cluster(), tick.aks.pools()
-    ours = {pool.name: pool for pool in pools if is_ours(pool, tick.cluster)}
+    ours = {pool.name: pool for pool in pools if _is_ours(tick, pool)}
     system = next((p.properties for p in pools if p.properties.get("mode") == "System"), {})
     facts = Facts(
         read_at=tick.now,
@@ -34,11 +34,22 @@ def survey(tick: Tick) -> tuple[Facts, dict[str, AgentPool]]:
         autoscaled_pools=[pool.name for pool in pools if pool.properties.get("enableAutoScaling")],
         subnet_id=system.get("vnetSubnetID", ""),
         pod_subnet_id=system.get("podSubnetID", ""),
+        pool_states={pool.name: pool.state for pool in pools},
+        pool_versions={name: pool.version for name, pool in ours.items()},
+        pool_images={name: pool.image for name, pool in ours.items()},
     )
-    if tick.provisioning:
+    if tick.acting and tick.owns_state:
+        for each in pools:
+            if why := handed_to(each, tick.policy.disruption)[1]:
+                tick.report.notice("not-handed", f"Agent pool {each.name} is not taken over: {why}")
         for name in sorted(ours.keys() - tick.state.pools.keys()):
             tick.state.pools[name] = recovered_pool(ours[name], tick.market(facts).priced_sizes())
-            tick.report.act("adopted", f"Agent pool {name} has our tag and was not on record")
+            how = "has our tag and was not on record"
+            if not is_ours(ours[name], tick.cluster):
+                how = "has been handed over"
+            tick.report.act("adopted", f"Agent pool {name} {how}")
+        for name in (name for name, pool in ours.items() if not is_ours(pool, tick.cluster)):
+            tick.state.pools[name].handed_to = handed_to(ours[name], tick.policy.disruption)[0]
         for record in list(tick.state.pools.values()):
             # A list can be partial, so only a GET shows that a pool is gone.
             pool = ours.get(record.name) or (None if record.change else tick.aks.pool(record.name))
@@ -50,18 +61,22 @@ def survey(tick: Tick) -> tuple[Facts, dict[str, AgentPool]]:
     return facts, ours
 
 
+def _is_ours(tick: Tick, pool: AgentPool) -> bool:
+    return is_ours_to_shrink(pool, tick.cluster, tick.policy.disruption)
+
+
 def _agrees(record: OwnPool, pool: AgentPool | None, tick: Tick) -> bool:
-    if pool is None or pool.busy or record.retired or not is_ours(pool, tick.cluster):
+    if pool is None or pool.busy or record.retired or not _is_ours(tick, pool):
         return False
     return pool.count == len(record.claims) and pool.etag is not None
 
 
 def sync(tick: Tick, record: OwnPool, pool: AgentPool | None, failure: str = "") -> None:
     """`pool` has just been read. `failure` is why our last launch in it failed, if it did."""
-    if pool and not is_ours(pool, tick.cluster):
+    if pool and not _is_ours(tick, pool):
         record.claims.clear()
         del tick.state.pools[record.name]
-        tick.report.act("released", f"Agent pool {record.name} lacks our tag, and is left alone")
+        tick.report.act("released", f"Agent pool {record.name} is not ours, and is left alone")
         return
     machines = {machine.name for machine in tick.aks.machines(record.name)} if pool else set()
     if not (pool and pool.busy):

@@ -1,25 +1,38 @@
 """One run of the loop over one cluster: what its steps share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
+from nodesmith.control.agenda import Agenda, amend_agenda, load_agenda
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.market import Market
-from nodesmith.control.ports import KubernetesError, Lease, Ports
+from nodesmith.control.ports import KubernetesError, Lease, Ports, StoreError, Superseded
 from nodesmith.control.registry import Registry
 from nodesmith.control.report import Report
 from nodesmith.control.settings import Settings
 from nodesmith.control.state import ClusterState, Facts, stored_facts, stored_state
+from nodesmith.disruption.calendar import Calendar
+from nodesmith.disruption.spans import moment_text
 from nodesmith.model.nodes import Node
-from nodesmith.model.policy import ClusterPolicy
+from nodesmith.model.policy import ClusterId, ClusterPolicy
 from nodesmith.model.snapshot import Objects
+
+LOOP_LEASE = "lease"
 
 
 class Tick:
     def __init__(
-        self, ports: Ports, settings: Settings, policy: ClusterPolicy, lease: Lease, report: Report
+        self,
+        ports: Ports,
+        settings: Settings,
+        policy: ClusterPolicy,
+        lease: Lease,
+        report: Report,
+        owns_state: bool = True,
     ) -> None:
+        """Only the loop owns the state. A review or a drain reads it, under a lease of its own."""
+        self.owns_state = owns_state
         self.ports, self.settings, self.report = ports, settings, report
         self.cluster, self.policy = policy.cluster, policy.spec
         self.aks = ports.aks(self.cluster)
@@ -27,6 +40,7 @@ class Tick:
         self._lease = lease
         self._stored_state = stored_state(ports.store, self.cluster)
         self.state = self._stored_state.load() or ClusterState()
+        self.agenda = load_agenda(ports.store, self.cluster)
         self.objects = Objects()
         self.nodes: dict[str, Node] = {}
         # The nodes whose pods were not read, so that nothing is known of them.
@@ -42,6 +56,28 @@ class Tick:
     @property
     def provisioning(self) -> bool:
         return self.policy.mode == "provision"
+
+    @property
+    def acting(self) -> bool:
+        return self.policy.mode != "observe"
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.policy.maintenance, self.agenda.aks_windows)
+
+    def out_of_hours(self) -> str:
+        for start, end in sorted((each.start, each.end) for each in self.agenda.upkeep.values()):
+            if start <= self.now < end:
+                return f"AKS has scheduled maintenance from {moment_text(start)}"
+        return self.calendar.closed(self.now)
+
+    def amend_agenda(self, change: Callable[[Agenda], object]) -> None:
+        self.agenda = amend_agenda(self.ports.store, self.cluster, change)
+
+    def reread_policy(self) -> bool:
+        if policy := Registry(self.ports.store).policy(self.cluster):
+            self.policy = policy.spec
+        return policy is not None
 
     @property
     def facts(self) -> Facts | None:
@@ -61,13 +97,14 @@ class Tick:
 
     def save(self) -> None:
         """Raises Superseded if another run has taken over, so it comes before every act."""
+        assert self.owns_state
         self.keep_lease()
         self._stored_state.save(self.state)
 
     def may_remove(self) -> bool:
         """Reads the policy again, so that the stop switch works in the middle of a run."""
         policy = Registry(self.ports.store).policy(self.cluster)
-        allowed = policy is not None and policy.spec.mode == "provision" and not policy.spec.paused
+        allowed = policy is not None and policy.spec.mode != "observe" and not policy.spec.paused
         return allowed and self.report.outcome == "done"
 
     @contextmanager
@@ -78,3 +115,26 @@ class Tick:
         except (ArmError, KubernetesError) as error:
             self.report.outcome = "incomplete"
             self.report.notice("call-failed", str(error))
+
+
+@contextmanager
+def visit(
+    ports: Ports,
+    settings: Settings,
+    cluster: ClusterId,
+    lease_name: str = LOOP_LEASE,
+    report: Report | None = None,
+) -> Iterator[Tick]:
+    """Raises Superseded if another run holds that lease."""
+    report = report or Report(cluster=cluster.name, at=ports.clock.now())
+    if (policy := Registry(ports.store).policy(cluster)) is None:
+        raise StoreError(f"{cluster} has no ClusterPolicy")
+    report.cluster, report.mode = policy.metadata.name, policy.spec.mode
+    lease = ports.store.lease(f"clusters/{cluster.key}/{lease_name}", settings.lease_seconds)
+    if lease is None:
+        raise Superseded("Another run is working on this cluster.")
+    try:
+        yield Tick(ports, settings, policy, lease, report, lease_name == LOOP_LEASE)
+    finally:
+        with suppress(StoreError):  # It runs out by itself.
+            lease.release()

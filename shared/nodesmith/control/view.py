@@ -9,9 +9,10 @@ from nodesmith.control.landing import yet_to_land
 from nodesmith.control.state import IN_FLIGHT, Claim, Facts, OwnPool, Phase, held
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.emptiness import pods_by_node
+from nodesmith.disruption.tidying import without_steering
 from nodesmith.manifests.defaults import with_defaults
 from nodesmith.model import labels
-from nodesmith.model.aks import minor_version
+from nodesmith.model.aks import is_older
 from nodesmith.model.catalog import Catalog
 from nodesmith.model.nodes import Node
 from nodesmith.model.snapshot import NodeModel, Objects, OpenPool, Snapshot
@@ -27,7 +28,9 @@ def present_objects(tick: Tick) -> Objects:
     claims = {c.node: c for record in tick.state.pools.values() for c in record.claims}
     nodes = []
     for node in tick.nodes.values():
-        claim = claims.get(node.name)
+        claim, node = claims.get(node.name), without_steering(node)
+        if (record := tick.state.pools.get(node.agent_pool)) and record.handed_to:
+            node = structs.replace(node, handed_to=record.handed_to)
         if claim is None:
             nodes.append(node)
         elif claim.phase is not Phase.DELETING:
@@ -38,19 +41,28 @@ def present_objects(tick: Tick) -> Objects:
 
 
 def growable_pools(tick: Tick, facts: Facts) -> list[OwnPool]:
-    """Growing a pool gives nodes of the pool's version, so one that lags is left to empty."""
-    version = minor_version(facts.cluster.version)
+    """Growing a pool gives nodes of its version and image, so one that lags is left to empty."""
+    version, agenda = facts.cluster.version, tick.agenda
+
+    def lags(pool: OwnPool) -> bool:
+        # If AKS gave it an older version than was asked for, another new pool would fare no better.
+        if pool.asked_version == version and is_older(pool.version, version):
+            return False
+        is_outdated = pool.name in agenda.outdated and pool.node_pool not in agenda.halts
+        return is_outdated or is_older(pool.version, version)
+
     pools = tick.state.pools.values()
-    return [p for p in pools if not p.retired and minor_version(p.version) == version]
+    return [pool for pool in pools if not (pool.retired or pool.handed_to or lags(pool))]
 
 
-def snapshot(tick: Tick, facts: Facts, fresh_quota: bool = False) -> Snapshot:
+def snapshot(tick: Tick, facts: Facts, fresh_quota: bool = False, buying: bool = True) -> Snapshot:
     state, ceilings, now = tick.state, tick.policy.ceilings, tick.now
     market = tick.market(facts)
-    catalog = market.catalog(fresh_quota)
+    catalog = market.catalog(fresh_quota) if buying else market.priced_sizes()
     objects = _with_claims(tick, present_objects(tick), catalog)
     state.launches = [at for at in state.launches if now - at < timedelta(hours=1)]
-    spend = sum(pool.usd_per_hour * len(pool.claims) for pool in state.pools.values())
+    launched = (pool for pool in state.pools.values() if not pool.handed_to)
+    spend = sum(pool.usd_per_hour * len(pool.claims) for pool in launched)
     return Snapshot(
         # Nothing is ever bought for a NodePool that was only assumed.
         objects=objects if tick.provisioning else with_defaults(objects),

@@ -1,6 +1,8 @@
 """Decides which clusters an Azure event concerns. An event is only ever a reason to look."""
 
 import re
+from collections.abc import Mapping
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -16,6 +18,9 @@ class AzureEvent(Struct, frozen=True):
     type: str
     # The ARM id of what the event is about.
     resource: str
+    at: datetime | None = None
+    # The plain values of its payload.
+    data: Mapping[str, str] = {}
 
 
 def clusters_concerned(store: Store, event: AzureEvent) -> list[ClusterId]:

@@ -1,0 +1,1 @@
+"""Beside managed NAP: budgets that keep it to the windows, and rebalancing."""

@@ -1,0 +1,1 @@
+"""The drain that every move goes through, a step at a time."""

@@ -1,0 +1,76 @@
+"""One step of one drain: what its stages share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from nodesmith.control.agenda import Agenda, Drain, Stage
+from nodesmith.control.ports import Superseded
+from nodesmith.control.tick import Tick
+from nodesmith.model import labels
+from nodesmith.model.taints import Effect, Taint
+
+# The drain itself lifts a taint at its deadline. Any other run does so this much later.
+_MARGIN = timedelta(minutes=2)
+
+
+class Blame(Enum):
+    # The world has changed, and the next plan may try again.
+    NOBODY = auto()
+    NODE = auto()
+    # Pods do not work where they were moved to, or new nodes are no better than the old.
+    NEW_NODES = auto()
+
+
+class CallOff(Exception):
+    def __init__(self, why: str, blame: Blame = Blame.NOBODY) -> None:
+        self.why, self.blame = why, blame
+
+
+@dataclass
+class Work:
+    tick: Tick
+    drain: Drain
+    _evicted: list[tuple[str, float]] = field(default_factory=list)
+
+    def enter(self, stage: Stage, lasts: timedelta) -> None:
+        drain, now = self.drain, self.tick.now
+        drain.stage, drain.since, drain.deadline, drain.waits_for = stage, now, now + lasts, ""
+        self.save()
+
+    def count_eviction(self, workload: str, replicas: int) -> None:
+        self._evicted.append((workload, round(1 / max(replicas, 1), 6)))
+
+    def save(self, also: Callable[[Agenda], object] = lambda agenda: None) -> None:
+        """Raises Superseded if another step has taken over, so it comes before every act."""
+        drain, now = self.drain, self.tick.now
+        self.tick.keep_lease()
+
+        def store(agenda: Agenda) -> None:
+            if drain.id not in agenda.drains:
+                raise Superseded("The drain has ended.")
+            drain.starts, drain.alive_at = agenda.drains[drain.id].starts, now
+            agenda.drains[drain.id] = drain
+            for workload, share in self._evicted:
+                agenda.moved.setdefault(workload, []).append((now, share))
+            also(agenda)
+
+        self.tick.amend_agenda(store)
+        self._evicted = []
+
+    @property
+    def lapses(self) -> datetime:
+        return self.drain.deadline + _MARGIN
+
+    def taint(self, names: list[str], key: str = labels.DRAINING) -> None:
+        for name in names:
+            self.tick.kubernetes.set_taint(name, key, timed_taint(key, self.lapses))
+
+    def untaint(self, names: list[str], key: str = labels.DRAINING) -> None:
+        for name in names:
+            self.tick.kubernetes.set_taint(name, key, None)
+
+
+def timed_taint(key: str, deadline: datetime, effect: Effect = "NoSchedule") -> Taint:
+    return Taint(key, effect, str(int(deadline.timestamp())))

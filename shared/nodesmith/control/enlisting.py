@@ -1,0 +1,69 @@
+"""Puts a planned series of moves on the agenda."""
+
+from datetime import timedelta
+
+from nodesmith.control.agenda import Agenda, Drain, Replacement, Step
+from nodesmith.control.tick import Tick
+from nodesmith.disruption.moves import Series
+from nodesmith.disruption.situation import Situation
+from nodesmith.model.digest import digest
+from nodesmith.model.snapshot import NodeModel
+from nodesmith.provisioning.plan import NewNode
+
+# A VM has as long to join and to become Ready.
+LAUNCH_DEADLINE = timedelta(minutes=25)
+
+
+def drain_for(tick: Tick, situation: Situation, series: Series) -> Drain:
+    return Drain(
+        id=digest([series.removed, tick.now], 8),
+        due=series.due,
+        saving=series.saving,
+        node_pool=situation.nodes[series.removed[0]].governor,
+        steps=[
+            Step(
+                remove=list(move.remove),
+                launch=[_replacement(new, series.due.reason.is_forced) for new in move.launch],
+                placement=dict(move.placement),
+            )
+            for move in series.moves
+        ],
+        since=tick.now,
+        deadline=tick.now + LAUNCH_DEADLINE,
+        by_nap=situation.snapshot.node_model is NodeModel.NAP,
+    )
+
+
+def enlist(tick: Tick, drains: list[Drain]) -> None:
+    """Another run may have got to the same nodes first."""
+
+    def add(agenda: Agenda) -> None:
+        for drain in drains:
+            taken = {n for other in agenda.drains.values() for s in other.steps for n in s.remove}
+            names = [name for step in drain.steps for name in step.remove]
+            if taken.isdisjoint(names):
+                agenda.drains[drain.id] = drain
+                sizes = [new.shape.vm_size for step in drain.steps for new in step.launch]
+                onto = f" onto {', '.join(sizes)}" if sizes else ""
+                effect = f"{'saves' if drain.saving >= 0 else 'adds'} ${abs(drain.saving):.3f}/h"
+                message = f"Draining {', '.join(names)}{onto}, which {effect}: {drain.due.why}"
+                agenda.note(tick.now, "drain-started", message)
+
+    if drains:
+        tick.amend_agenda(add)
+
+
+def _replacement(new: NewNode, forced: bool) -> Replacement:
+    template = new.offering.template
+    return Replacement(
+        name=new.name,
+        node_pool=template.pool.name,
+        shape=new.offering.shape,
+        labels=dict(template.labels),
+        max_pods=template.max_pods,
+        capacity=dict(new.node.capacity),
+        # Only then are its pods pending while it starts.
+        bought_for=dict(new.bought_for) if forced else {},
+        awaited=new.awaited,
+        offers=dict(new.offering.further_resources),
+    )

@@ -1,0 +1,77 @@
+"""Turns the moves that may start into drains, and keeps pods off the nodes that go next."""
+
+from datetime import datetime, timedelta
+
+from nodesmith.control.agenda import Agenda, Drain
+from nodesmith.control.draining.work import timed_taint
+from nodesmith.control.enlisting import drain_for, enlist
+from nodesmith.control.rivals import launch_blocker
+from nodesmith.control.state import Facts
+from nodesmith.control.survey import survey
+from nodesmith.control.tick import Tick
+from nodesmith.disruption.moves import Reason, Series
+from nodesmith.disruption.outlook import Outlook
+from nodesmith.disruption.situation import Situation
+from nodesmith.model import labels
+from nodesmith.model.taints import has_passed
+
+_QUEUED_FOR, _MOST_QUEUED = timedelta(minutes=30), 300
+
+
+def start_moves(tick: Tick, seen: Situation, outlook: Outlook, causes: dict[str, str]) -> None:
+    def is_for_the_loop(series: Series) -> bool:
+        is_ours = seen.nodes[series.removed[0]].agent_pool in tick.state.pools
+        return series.due.reason is Reason.EMPTY and is_ours
+
+    planned = zip(outlook.series, outlook.waits, strict=True)
+    starting = [series for series, wait in planned if not (wait or is_for_the_loop(series))]
+    if starting and (why := _hindrance(tick, survey(tick)[0])):
+        tick.amend_agenda(lambda agenda: _note_once(agenda, tick.now, f"No move starts: {why}"))
+        starting = []
+    drains: list[Drain] = []
+    for series in starting:
+        drains.append(drain := drain_for(tick, seen, series))
+        drain.cause = causes.get(drain.node_pool, "")
+        drain.canary = series.due.reason is Reason.DRIFTED and drain.node_pool in seen.unproven
+    later = {name for series in outlook.series for name in series.removed}
+    steer_pods_away(tick, later if drains or tick.agenda.drains else set())
+    tick.keep_lease()
+    enlist(tick, drains)
+
+
+def _hindrance(tick: Tick, facts: Facts) -> str:
+    """From a fresh reading of ARM, so that no event needs to have arrived."""
+    if facts.rolling:
+        return f"AKS is rolling agent pool {facts.rolling}"
+    if tick.policy.mode == "provision":
+        blocker = launch_blocker(tick, facts)
+        return blocker.message if blocker else ""
+    if facts.cluster.busy:
+        return f"the cluster is {facts.cluster.provisioning_state}"
+    return "" if facts.cluster.nap else "the policy's mode is assist, and NAP is off"
+
+
+def _note_once(agenda: Agenda, now: datetime, message: str) -> None:
+    if not any(entry.message == message for entry in agenda.journal[-1:]):
+        agenda.note(now, "hindered", message)
+
+
+def steer_pods_away(tick: Tick, later: set[str]) -> None:
+    """Left alone, the scheduler would send evicted pods to the emptiest nodes: the next to go."""
+    later |= {
+        name
+        for drain in tick.agenda.drains.values()
+        for step in drain.steps
+        for name in step.remove
+    }
+    wanted, drains = set(sorted(later)[:_MOST_QUEUED]), tick.agenda.drains.values()
+    # While pods are on their way, the plan that sent them still holds.
+    moving = any(not drain.has_moved_all for drain in drains)
+    wanted -= {name for drain in drains for name in drain.destinations()}
+    for name, node in tick.nodes.items():
+        own = next((taint for taint in node.taints if taint.key == labels.QUEUED), None)
+        if name in wanted and (own is None or has_passed(own.value, tick.now + _QUEUED_FOR / 2)):
+            taint = timed_taint(labels.QUEUED, tick.now + _QUEUED_FOR, "PreferNoSchedule")
+            tick.kubernetes.set_taint(name, labels.QUEUED, taint)
+        elif own and name not in wanted and not moving:
+            tick.kubernetes.set_taint(name, labels.QUEUED, None)

@@ -1,0 +1,171 @@
+"""The review: reads the whole cluster, plans moves, and starts those that may start.
+
+It has a lease of its own, so that planning never keeps a pending pod waiting.
+"""
+
+from datetime import timedelta
+from functools import partial
+
+from nodesmith.control.agenda import Agenda, load_agenda
+from nodesmith.control.assisting.budgets import keep_budgets
+from nodesmith.control.assisting.static_pools import as_of_their_sources
+from nodesmith.control.drift import drift_cause, outdated, read_images
+from nodesmith.control.ports import Ports, Superseded
+from nodesmith.control.reading import read_nodes, read_whole
+from nodesmith.control.registry import Registry
+from nodesmith.control.review_inputs import fingerprint_of, situation_under_review
+from nodesmith.control.review_record import Review, last_review
+from nodesmith.control.review_starts import start_moves, steer_pods_away
+from nodesmith.control.settings import Settings
+from nodesmith.control.signals import roll_pause, square_with_arm
+from nodesmith.control.situating import with_quota
+from nodesmith.control.strays import readopt_stray_pods
+from nodesmith.control.survey import recent_facts, survey
+from nodesmith.control.tick import Tick, visit
+from nodesmith.control.view import present_objects
+from nodesmith.disruption.channels import channel_warnings, expiry_warnings
+from nodesmith.disruption.planner import plan_moves
+from nodesmith.errors import NodesmithError
+from nodesmith.model import labels
+from nodesmith.model.digest import digest
+from nodesmith.model.policy import ClusterId
+
+_TICKS_BETWEEN, _PODS_A_SECOND = 4, 100
+_WHILE_CLOSED = timedelta(minutes=15)
+_PLAN_LASTS = timedelta(hours=1)
+
+
+def review_if_due(ports: Ports, settings: Settings, cluster: ClusterId) -> None:
+    policy, agenda = Registry(ports.store).policy(cluster), load_agenda(ports.store, cluster)
+    waiting = agenda.next_review and ports.clock.now() < agenda.next_review
+    if policy is None or (waiting and agenda.reviewed_policy == digest(policy.spec)):
+        return
+    with visit(ports, settings, cluster, "review-lease") as tick:
+        stored = last_review(ports.store, cluster)
+        review = stored.load_if_readable() or Review(at=tick.now)
+        review.at, review.failure = tick.now, ""
+        _book_next(tick)
+        try:
+            _review(tick, review)
+        except Superseded:
+            raise
+        except NodesmithError as error:
+            review.failure = str(error)
+        stored.replace(review)
+
+
+def _book_next(tick: Tick) -> None:
+    """Before the work, so that what happens during it can still ask for another at once."""
+    soon = tick.now + timedelta(seconds=tick.settings.tick_seconds * _TICKS_BETWEEN)
+
+    def book(agenda: Agenda) -> None:
+        agenda.next_review, agenda.reviewed_policy = soon, digest(tick.policy)
+        agenda.forget_old(tick.now)
+
+    tick.amend_agenda(book)
+
+
+def _put_off_next(tick: Tick) -> None:
+    booked, now = tick.agenda.next_review, tick.now
+    later = now + timedelta(seconds=len(tick.objects.pods) / _PODS_A_SECOND)
+    if not tick.acting:
+        later = now + _WHILE_CLOSED
+    elif tick.policy.mode == "provision" and tick.calendar.closed(now) and not tick.agenda.drains:
+        ahead = tick.calendar.openings(now, now + _WHILE_CLOSED)
+        later = ahead[0][0] if ahead else now + _WHILE_CLOSED
+
+    def put_off(agenda: Agenda) -> None:
+        agenda.next_review = agenda.next_review and later
+
+    if booked and later > booked:
+        tick.amend_agenda(put_off)
+
+
+def _review(tick: Tick, review: Review) -> None:
+    read_nodes(tick)
+    _square(tick, review)
+    if tick.policy.mode == "assist" or any(review.budgets.values()) or _has_our_budgets(tick):
+        for code, message in list(keep_budgets(tick, review.budgets)):
+            tick.amend_agenda(
+                partial(Agenda.note, now=tick.now, code=code, message=message, alert=True)
+            )
+    is_ours = bool(tick.state.pools) or tick.policy.mode != "provision"
+    if is_ours and any(node.governor for node in present_objects(tick).nodes):
+        read_whole(tick)
+        readopt_stray_pods(tick)
+        _plan(tick, review)
+    else:
+        review.plan, review.fingerprint = None, ""
+        steer_pods_away(tick, set())
+    _put_off_next(tick)
+
+
+def _has_our_budgets(tick: Tick) -> bool:
+    return any(labels.OUR_BUDGETS in pool.own_annotations for pool in tick.objects.node_pools)
+
+
+def _square(tick: Tick, review: Review) -> None:
+    """Brings the agenda into line with ARM, and says what can disrupt nodes in spite of us."""
+    maintenance, agenda = tick.policy.maintenance, tick.agenda
+    timed = bool(maintenance.windows or maintenance.freezes or maintenance.aks_schedule)
+    review.warnings = []
+    if not (timed or agenda.news or roll_pause(agenda)):
+        return
+    facts = survey(tick)[0] if roll_pause(agenda) else recent_facts(tick)
+    tick.amend_agenda(lambda agenda: square_with_arm(agenda, facts, tick.now))
+    if timed and not (
+        review.schedules_read_at and tick.now < review.schedules_read_at + _WHILE_CLOSED
+    ):
+        schedules = tick.aks.maintenance_windows()
+        tick.amend_agenda(lambda agenda: setattr(agenda, "aks_windows", schedules))
+        review.schedules_read_at = tick.now
+    review.warnings += channel_warnings(
+        facts.cluster, tick.agenda.aks_windows or {}, tick.calendar, tick.now
+    )
+    if tick.policy.mode == "assist":
+        pools = as_of_their_sources(tick, tick.objects).node_pools
+        review.warnings += expiry_warnings(pools, tick.calendar)
+
+
+def _plan(tick: Tick, review: Review) -> None:
+    facts = recent_facts(tick)
+    review.images = read_images(tick, review.images)
+    pools = tick.state.pools.values()
+    stale = {
+        p.name: outdated(tick, facts, p, review.images.get(p.name))
+        for p in pools
+        if not p.handed_to
+    }
+    causes = {
+        p.name: drift_cause(tick, facts, p.name, review.images) for p in tick.objects.node_pools
+    }
+
+    def record(agenda: Agenda) -> None:
+        agenda.outdated = {name: why for name, why in stale.items() if why}
+        agenda.halts = {n: h for n, h in agenda.halts.items() if causes.get(n, h.cause) == h.cause}
+
+    tick.amend_agenda(record)
+    seen = situation_under_review(tick, facts, review, causes)
+    fingerprint = fingerprint_of(tick, seen, review)
+    is_fresh = review.planned_at is not None and tick.now < review.planned_at + _PLAN_LASTS
+    if fingerprint == review.fingerprint and is_fresh:
+        steer_pods_away(tick, set())
+    else:
+        outlook = plan_moves(with_quota(tick, facts, seen))
+        review.plan = {key: value for key, value in outlook.to_json().items() if key != "nodes"}
+        review.fingerprint, review.planned_at = "" if outlook.series else fingerprint, tick.now
+        start_moves(tick, seen, outlook, causes)
+    if review.fingerprint and not tick.agenda.drains:
+        _close_request(tick)
+
+
+def _close_request(tick: Tick) -> None:
+    request = tick.agenda.rebalance
+
+    def close(agenda: Agenda) -> None:
+        if agenda.rebalance == request:
+            agenda.rebalance = ""
+            agenda.note(tick.now, "rebalanced", "The rebalance has ended: no further move pays")
+
+    if request == "asked":
+        tick.amend_agenda(close)

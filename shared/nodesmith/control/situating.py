@@ -1,0 +1,91 @@
+"""The cluster as the planner of moves should see it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from msgspec import structs
+
+from nodesmith.control.agenda import Drain
+from nodesmith.control.assisting.static_pools import as_of_their_sources, nap_keeper
+from nodesmith.control.signals import roll_pause, upkeep_spans
+from nodesmith.control.state import Facts, Phase, held
+from nodesmith.control.tick import Tick
+from nodesmith.control.view import snapshot
+from nodesmith.disruption.emptiness import pods_by_node
+from nodesmith.disruption.keepers import keeper
+from nodesmith.disruption.moves import Due
+from nodesmith.disruption.protection import Kept
+from nodesmith.disruption.situation import Situation
+from nodesmith.model import labels
+from nodesmith.model.snapshot import Objects
+
+
+def standstill(tick: Tick) -> str:
+    """Why no voluntary move may go on, whatever the time."""
+    if not tick.acting:
+        return "the cluster is in observe mode"
+    if tick.policy.paused:
+        return "the cluster is paused; `nodesmith cluster resume` lifts that"
+    return roll_pause(tick.agenda)
+
+
+def situation(
+    tick: Tick, facts: Facts, due: Mapping[str, Due], asking: Drain | None = None
+) -> Situation:
+    """From a whole read. The drain that is `asking` does not stand in its own way."""
+    agenda, seen = tick.agenda, snapshot(tick, facts, buying=False)
+    others = [drain for drain in agenda.drains.values() if not asking or drain.id != asking.id]
+    busy = [drain for drain in others if not drain.has_moved_all]
+    keys = {drain.claim_key(each) for drain in busy for s in drain.steps for each in s.launch}
+    claims = [claim for pool in tick.state.pools.values() for claim in pool.claims]
+    objects = as_of_their_sources(tick, seen.objects)
+    tainted = (n for n in objects.nodes if any(t.key == labels.DISRUPTED for t in n.taints))
+    kept = {} if asking or not tick.acting else {k.node: k for k in _kept(tick, seen.objects)}
+    for name in (name for drain in others for step in drain.steps[1:] for name in step.remove):
+        kept[name] = Kept(name, "queued", "a series of moves that is under way will remove it")
+    return Situation(
+        structs.replace(seen, objects=objects),
+        tick.now,
+        tick.policy.disruption,
+        tick.calendar,
+        due,
+        kept=kept,
+        leaving={
+            *(name for drain in others for name in drain.step.remove),
+            *(claim.node for claim in claims if claim.phase is Phase.REMOVING),
+            *(node.name for node in tainted),
+        },
+        filling={
+            *(name for drain in others for name in drain.destinations()),
+            *(claim.node or claim.name for claim in claims if claim.replaces in keys),
+        },
+        moved={name: sum(share for _, share in own) for name, own in agenda.moved.items()},
+        blocker=standstill(tick),
+        maintenance=upkeep_spans(agenda),
+    )
+
+
+def with_quota(tick: Tick, facts: Facts, seen: Situation) -> Situation:
+    """Quota is asked for only where something might be bought."""
+    if all(keeper(seen, node) for node in seen.nodes.values()):
+        return seen
+    catalog = tick.market(facts).catalog()
+    return replace(seen, snapshot=structs.replace(seen.snapshot, catalog=catalog))
+
+
+def _kept(tick: Tick, objects: Objects) -> Iterator[Kept]:
+    """Only nodes that nodesmith launched or was handed are ever removed."""
+    claims = {claim.node: claim for pool in tick.state.pools.values() for claim in pool.claims}
+    pods = pods_by_node(objects)
+    for node in objects.nodes:
+        if why := held(tick.agenda.bars.get(node.name), tick.now):
+            yield Kept(node.name, "drain-failed", why)
+        elif claim := claims.get(node.name):
+            if claim.phase is Phase.FAILED:
+                yield Kept(node.name, "failed", claim.failure)
+        elif tick.policy.mode == "assist" and labels.NODE_CLASS in node.labels:
+            yield from filter(None, [nap_keeper(tick, node, pods[node.name])])
+        elif not node.starting:
+            yield Kept(
+                node.name, "not-managed", "nodesmith did not launch it, and was not handed it"
+            )

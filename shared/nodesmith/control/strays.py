@@ -1,0 +1,30 @@
+"""Undoes edits of ours that have outlived their deadline. Each carries it, so state can be lost."""
+
+from nodesmith.control.clearing import is_out_of_traffic, put_back_in_traffic
+from nodesmith.control.draining.surging import readopt
+from nodesmith.control.state import Phase
+from nodesmith.control.tick import Tick
+from nodesmith.model import labels
+from nodesmith.model.taints import has_passed
+
+
+def lift_stray_taints(tick: Tick) -> None:
+    pools = tick.state.pools.values()
+    going = {c.node for p in pools for c in p.in_phase(Phase.REMOVING, Phase.DELETING)}
+    for node in (node for node in tick.nodes.values() if node.name not in going):
+        own = [taint for taint in node.taints if taint.key in labels.TIMED_TAINTS]
+        with tick.attempt():
+            for taint in (taint for taint in own if has_passed(taint.value, tick.now)):
+                tick.kubernetes.set_taint(node.name, taint.key, None)
+                tick.report.act("kept", f"An overdue taint of ours is lifted from {node.name}")
+            is_doomed = any(taint.key in (labels.REMOVING, labels.DRAINING) for taint in own)
+            if is_out_of_traffic(node) and not is_doomed:
+                put_back_in_traffic(tick, node)
+
+
+def readopt_stray_pods(tick: Tick) -> None:
+    """From a whole read."""
+    for pod in tick.objects.pods:
+        deadline = pod.labels.get(labels.RELEASED)
+        if deadline is not None and has_passed(deadline.partition(".")[0], tick.now):
+            readopt(tick.kubernetes, pod)
