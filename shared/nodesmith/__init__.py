@@ -4,8 +4,17 @@ The names in `__all__` are the Python API, and keep working in later releases. E
 internal, and may change.
 """
 
-from nodesmith.api.public import convert, explain, lint, plan
+from nodesmith.api.public import consolidate, convert, explain, lint, plan
 from nodesmith.errors import InputError, NodesmithError
 
-__all__ = ["InputError", "NodesmithError", "__version__", "convert", "explain", "lint", "plan"]
+__all__ = [
+    "InputError",
+    "NodesmithError",
+    "__version__",
+    "consolidate",
+    "convert",
+    "explain",
+    "lint",
+    "plan",
+]
 __version__ = "0.1.0"

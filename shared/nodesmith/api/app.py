@@ -10,12 +10,18 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from http import HTTPStatus
+from typing import Any
 
+from nodesmith.control.agenda import Entry, amend_agenda, load_agenda
+from nodesmith.control.documents import UnreadableError
+from nodesmith.control.draining.orchestration import Ticket, step, tickets
 from nodesmith.control.loop import reconcile
 from nodesmith.control.ports import Ports
 from nodesmith.control.registry import Registry
 from nodesmith.control.report import Report, last_run
+from nodesmith.control.reviewing import review_if_due
 from nodesmith.control.settings import Settings, read_settings
+from nodesmith.control.signals import take_in
 from nodesmith.control.waking import AzureEvent, clusters_concerned
 from nodesmith.control.watching import look, state_to_watch
 from nodesmith.errors import InputError, NodesmithError
@@ -43,7 +49,43 @@ class App:
 
     def on_event(self, event: AzureEvent | None) -> list[Report]:
         clusters = clusters_concerned(self.ports.store, event) if event else []
+        for cluster in clusters:
+            assert event
+            try:
+                self._take_in(cluster, event)
+            except (
+                UnreadableError
+            ):  # The loop reports it. Other failures have Event Grid try again.
+                continue
         return self._reconcile(clusters, refresh=True)
+
+    def _take_in(self, cluster: ClusterId, event: AzureEvent) -> None:
+        now = self.ports.clock.now()
+        amend_agenda(self.ports.store, cluster, lambda agenda: take_in(agenda, event, now))
+
+    def on_maintenance(self, clusters: Sequence[ClusterId] | None = None) -> dict[str, Ticket]:
+        """Reviews the clusters that are due. Returns the drains to start, by instance id."""
+        starting: dict[str, Ticket] = {}
+        for cluster in Registry(self.ports.store).clusters() if clusters is None else clusters:
+            with _contained(cluster):
+                review_if_due(self.ports, self.settings, cluster)
+            with _contained(cluster):
+                starting |= tickets(self.ports, cluster)
+        return starting
+
+    def tend(self, cluster: ClusterId) -> list[Entry]:
+        """The review, and a step of each drain, without a Durable host. Returns the news."""
+        start, news = self.ports.clock.now(), []
+        with _contained(cluster):
+            review_if_due(self.ports, self.settings, cluster)
+            for drain in load_agenda(self.ports.store, cluster).drains:
+                step(self.ports, self.settings, cluster, drain)
+            news = load_agenda(self.ports.store, cluster).journal
+        return [entry for entry in news if entry.at >= start]
+
+    def on_drain_step(self, ticket: Ticket) -> dict[str, Any]:
+        cluster = ClusterId.parse(ticket["cluster"])
+        return step(self.ports, self.settings, cluster, ticket["drain"], ticket["start"])
 
     def on_watch(
         self,
@@ -102,6 +144,9 @@ class App:
         for cluster in clusters:
             try:
                 reports.append(report := reconcile(self.ports, self.settings, cluster, refresh))
+                # A spot notice is shorter than the wait for an orchestration to start.
+                for drain in report.urgent:
+                    step(self.ports, self.settings, cluster, drain)
             except Exception as defect:  # It must not keep the other clusters from their turn.
                 defects.append(defect)
                 continue
@@ -112,6 +157,17 @@ class App:
         if defects:
             raise defects[0] if len(defects) == 1 else ExceptionGroup("the loop failed", defects)
         return reports
+
+
+@contextmanager
+def _contained(cluster: ClusterId) -> Iterator[None]:
+    """One cluster's trouble must not keep the others from their turn."""
+    try:
+        yield
+    except NodesmithError as error:  # The loop meets the same, and reports it.
+        log.debug("%s: %s", cluster.name, error)
+    except Exception:
+        log.exception("%s: the review failed", cluster.name)
 
 
 def _log_defect(run: "Future[object]") -> None:

@@ -4,9 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from msgspec import structs
 
+from nodesmith.adapters.clock import SystemClock
 from nodesmith.adapters.files import built_in_catalog, read_source, read_sources
 from nodesmith.errors import InputError
 from nodesmith.manifests.bundle import Bundle, read_bundle
@@ -16,7 +18,7 @@ from nodesmith.manifests.nodes import NodeObject
 from nodesmith.model import labels
 from nodesmith.model.catalog import Catalog
 from nodesmith.model.nodepools import NodePool
-from nodesmith.model.policy import ClusterPolicy
+from nodesmith.model.policy import ClusterPolicy, PolicySpec
 from nodesmith.model.snapshot import MAX_AGENT_POOLS, NodeModel, Objects, Snapshot
 
 DEFAULT_REGION = "eastus"
@@ -32,12 +34,17 @@ class Inputs:
     context: str | None = None
 
     def snapshot(self) -> Snapshot:
+        return self.read()[0]
+
+    def read(self, for_moves: bool = False) -> tuple[Snapshot, PolicySpec | None]:
         if not (self.files or self.kubeconfig):
             raise InputError(
                 "nothing to plan; give manifests with -f, or a cluster with --kubeconfig"
             )
         bundle = read_bundle(read_sources(self.files))
-        live = _live_bundle(self.kubeconfig, self.context) if self.kubeconfig else Bundle()
+        live = Bundle()
+        if self.kubeconfig:
+            live = _live_bundle(self.kubeconfig, self.context, for_moves)
         by_nap = not self.kubeconfig or _has_karpenter(live)
         objects = with_defaults(live.after_applying(bundle))
         agent_pools = {node.agent_pool for node in objects.nodes} - {""}
@@ -59,7 +66,7 @@ class Inputs:
                 launches_left=spec.ceilings.launches_per_hour,
                 usd_per_hour_left=spec.ceilings.usd_per_hour - _own_spend(snapshot),
             )
-        return snapshot
+        return snapshot, policies[0].spec if policies else None
 
     def catalog_for(self, objects: Objects) -> Catalog:
         catalog = read_catalog(read_source(self.catalog)) if self.catalog else built_in_catalog()
@@ -86,6 +93,14 @@ def _region_of_pools(objects: Objects) -> str:
     return _commonest(match[1] for match in matches if match)
 
 
+def moment(now: datetime | None) -> datetime:
+    if now and now.tzinfo is None:
+        raise InputError("the time needs a zone, as in 2026-12-26T03:00:00Z")
+    if now and not 2000 <= now.year <= 3000:
+        raise InputError("the time must be in the years 2000 to 3000")
+    return (now or SystemClock().now()).astimezone(UTC)
+
+
 def region_name(text: str) -> str:
     name = text.lower().replace(" ", "")
     if not re.fullmatch("[a-z][a-z0-9]{1,40}", name):
@@ -93,11 +108,11 @@ def region_name(text: str) -> str:
     return name
 
 
-def _live_bundle(kubeconfig: str, context: str | None) -> Bundle:
+def _live_bundle(kubeconfig: str, context: str | None, for_moves: bool) -> Bundle:
     from nodesmith.adapters.kube_api import HttpApi  # Slow to import.
     from nodesmith.adapters.kubernetes import KubernetesCluster
 
-    return KubernetesCluster(HttpApi.from_kubeconfig(kubeconfig, context)).for_what_if()
+    return KubernetesCluster(HttpApi.from_kubeconfig(kubeconfig, context)).for_what_if(for_moves)
 
 
 def _has_karpenter(live: Bundle) -> bool:

@@ -4,20 +4,16 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from nodesmith.adapters.clock import SystemClock
 from nodesmith.adapters.files import read_sources
-from nodesmith.api.inputs import DEFAULT_REGION, Inputs, region_name
+from nodesmith.api.inputs import DEFAULT_REGION, Inputs, moment, region_name
 from nodesmith.conversion.converter import Converter
-from nodesmith.errors import InputError
 from nodesmith.linting.files import Linter
 from nodesmith.manifests.documents import read_documents
 
 
 def lint_files(inputs: Inputs, now: datetime | None = None) -> dict[str, Any]:
-    if now and now.tzinfo is None:
-        raise InputError("the time needs a zone, as in 2026-12-26T03:00:00Z")
     linter = Linter(read_sources(inputs.files))
-    now = now or SystemClock().now()
+    now = moment(now)
     return {"findings": linter.findings(inputs.catalog_for, bool(inputs.catalog), now)}
 
 

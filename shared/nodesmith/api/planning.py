@@ -12,10 +12,11 @@ from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.plan import Plan, launch_text
 from nodesmith.provisioning.planner import make_plan
+from nodesmith.provisioning.standing import with_headroom
 
 
 def plan_with_advice(snapshot: Snapshot) -> Plan:
-    plan, objects = make_plan(snapshot), snapshot.objects
+    plan, objects = make_plan(with_headroom(snapshot)), snapshot.objects
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in advice(objects, (pod for pod in objects.pods if pod.wants_node)):
         # A plan is about launches, which budgets that allow too much have no bearing on.

@@ -44,12 +44,35 @@ def explain(
     node_model: str | None = None,
     kubeconfig: _Path | None = None,
     context: str | None = None,
+    now: datetime | None = None,
 ) -> dict[str, Any]:
-    """What one pod gets, or what blocks it."""
+    """What one pod gets, or what blocks it. For `node/NAME`, what keeps that node."""
+    from nodesmith.api.consolidating import explain_node_in, node_named
     from nodesmith.api.planning import explain_pod
 
     inputs = _inputs(files, catalog, region, node_model, kubeconfig, context)
+    if node := node_named(pod):
+        return explain_node_in(inputs, node, now)
     return explain_pod(inputs.snapshot(), pod, namespace)
+
+
+def consolidate(
+    files: _Paths = (),
+    *,
+    catalog: _Path | None = None,
+    region: str | None = None,
+    node_model: str | None = None,
+    kubeconfig: _Path | None = None,
+    context: str | None = None,
+    spot_to_spot: bool = False,
+    with_drift: bool = False,
+    now: datetime | None = None,
+) -> dict[str, Any]:
+    """The moves that make a running cluster cheaper, and what keeps the other nodes."""
+    from nodesmith.api.consolidating import consolidation, situation_of
+
+    inputs = _inputs(files, catalog, region, node_model, kubeconfig, context)
+    return consolidation(situation_of(inputs, now, spot_to_spot, with_drift))
 
 
 def lint(

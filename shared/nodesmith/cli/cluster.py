@@ -8,9 +8,11 @@ import typer
 from nodesmith.cli.connection import open_app
 from nodesmith.cli.output import ClusterName, Format, Output, age, print_json, print_table, say
 from nodesmith.cli.reconcile import print_report
+from nodesmith.cli.windows import print_drains
 from nodesmith.errors import InputError
 from nodesmith.model.policy import ClusterPolicy
 
+_ENTRIES_SHOWN = 15
 app = typer.Typer(no_args_is_help=True, help="Register clusters, and set what may be done to them.")
 
 
@@ -61,9 +63,11 @@ def list_clusters(output: Output = Format.TABLE) -> None:
 
 @app.command()
 def show(cluster: ClusterName, output: Output = Format.TABLE) -> None:
-    """Show a cluster's policy, its last run, and the last run that had something to do."""
+    """Show a cluster's policy, its last runs, and its latest moves and alerts."""
     import yaml
 
+    from nodesmith.api.windows import drain_json
+    from nodesmith.control.agenda import load_agenda
     from nodesmith.control.report import last_decision, last_run
 
     running, registry = open_app()
@@ -71,8 +75,11 @@ def show(cluster: ClusterName, output: Output = Format.TABLE) -> None:
     policy = registry.policy(found)
     run = last_run(store, found).load_if_readable()
     decision = last_decision(store, found).load_if_readable()
+    agenda = load_agenda(store, found)
+    drains = [drain_json(drain) for drain in agenda.drains.values()]
     if output is Format.JSON:
-        print_json({"policy": policy, "lastRun": run, "lastDecision": decision})
+        runs = {"lastRun": run, "lastDecision": decision}
+        print_json({"policy": policy, **runs, "drains": drains, "journal": agenda.journal})
         return
     say(yaml.safe_dump(msgspec.to_builtins(policy), sort_keys=False).rstrip())
     for title, report in (
@@ -82,6 +89,11 @@ def show(cluster: ClusterName, output: Output = Format.TABLE) -> None:
         if report:
             say(f"\n{title}:")
             print_report(report)
+    if agenda.journal:
+        say("\nLatest moves and alerts:")
+    for entry in agenda.journal[-_ENTRIES_SHOWN:]:
+        say(f"{entry.at:%Y-%m-%d %H:%M:%S} UTC {'ALERT: ' * entry.alert}{entry.message}")
+    print_drains(drains)
 
 
 @app.command()
@@ -95,6 +107,7 @@ def apply(
 ) -> None:
     """Register clusters, or change their policies."""
     from nodesmith.adapters.files import read_sources
+    from nodesmith.disruption.calendar import fault_in
     from nodesmith.manifests.bundle import read_bundle
 
     policies = read_bundle(read_sources(files)).of("ClusterPolicy", ClusterPolicy)
@@ -102,6 +115,11 @@ def apply(
         raise InputError(f"{', '.join(files)}: no ClusterPolicy of apiVersion nodesmith.io/v1")
     if len({policy.cluster for policy in policies}) < len(policies):
         raise InputError(f"{', '.join(files)}: two ClusterPolicies have the same clusterId")
+    for policy in policies:
+        if fault := fault_in(policy.spec.maintenance):
+            raise InputError(
+                f"{', '.join(files)}: ClusterPolicy {policy.metadata.name}: spec.{fault}"
+            )
     _, registry = open_app()
     for policy in policies:
         spec = registry.apply(policy).spec
@@ -118,7 +136,11 @@ def pause(cluster: ClusterName) -> None:
 
 @app.command()
 def resume(cluster: ClusterName) -> None:
-    """Lift the stop switch."""
-    _, registry = open_app()
-    registry.set_paused(registry.find(cluster), False)
+    """Lift the stop switch, and whatever has halted disruption after a failure."""
+    from nodesmith.control.agenda import amend_agenda
+    from nodesmith.control.signals import lift_halts
+
+    running, registry = open_app()
+    registry.set_paused(found := registry.find(cluster), False)
+    amend_agenda(running.ports.store, found, lambda a: lift_halts(a, running.ports.clock.now()))
     say(f"{cluster}: resumed.")

@@ -18,6 +18,20 @@ def open_app() -> "tuple[App, Registry]":
     return app, Registry(app.ports.store)
 
 
+def only_cluster(name: str | None) -> "tuple[App, ClusterId]":
+    """For a command that could have been given files instead."""
+    try:
+        app, registry = open_app()
+    except InputError as error:
+        raise InputError(f"give -f or --kubeconfig; for a registered cluster, {error}") from None
+    clusters = [registry.find(name)] if name else registry.clusters()
+    if len(clusters) != 1:
+        raise InputError(
+            f"{len(clusters)} clusters are registered; name one, or give -f or --kubeconfig"
+        )
+    return app, clusters[0]
+
+
 def chosen_clusters(registry: "Registry", name: str | None) -> list[ClusterId]:
     if clusters := [registry.find(name)] if name else registry.clusters():
         return clusters

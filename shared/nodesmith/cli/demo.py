@@ -6,12 +6,14 @@ from typing import Annotated
 
 import typer
 
-# On a terminal, each five simulated seconds are shown for this long.
-_FRAME_SECONDS = 0.03
-
 
 class Story(StrEnum):
     PROVISION = "provision"
+    CONSOLIDATE = "consolidate"
+
+
+# On a terminal, each five simulated seconds are shown for this long.
+_FRAME_SECONDS = {Story.PROVISION: 0.03, Story.CONSOLIDATE: 0.005}
 
 
 def demo(
@@ -21,7 +23,9 @@ def demo(
     from rich.console import Console
     from rich.live import Live
 
-    from nodesmith.sandbox.story import ProvisionStory, Status
+    from nodesmith.sandbox.stories.consolidate import ConsolidateStory
+    from nodesmith.sandbox.stories.provision import ProvisionStory
+    from nodesmith.sandbox.stories.story import Status
 
     console = Console(markup=False, highlight=False, soft_wrap=True)
     console.print("A simulated AKS cluster, on a virtual clock (minutes:seconds).", style="dim")
@@ -34,10 +38,10 @@ def demo(
                 f"\n  pods: {status.pending} Pending, {status.running} Running   "
                 f"nodes: {status.nodes}   cost: ${status.usd_per_hour:.3f}/h"
             )
-            time.sleep(_FRAME_SECONDS)
+            time.sleep(_FRAME_SECONDS[story])
 
     try:
-        ProvisionStory(
+        (ProvisionStory if story is Story.PROVISION else ConsolidateStory)(
             lambda t: console.print(f"\n{t}", style="bold"), console.print, progress
         ).play()
     finally:

@@ -1,5 +1,6 @@
 """The flags by which several commands are given their input."""
 
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -20,6 +21,10 @@ CatalogFile = Annotated[
 Region = Annotated[
     str | None,
     typer.Option(help="By default that of the nodes, the catalogue or the NodePools, or eastus."),
+]
+Now = Annotated[
+    datetime | None,
+    typer.Option(formats=["%Y-%m-%dT%H:%M:%S%z"], help="Judge budgets and windows at this time."),
 ]
 Model = Annotated[
     NodeModel | None,

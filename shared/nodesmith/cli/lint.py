@@ -1,12 +1,10 @@
 """`nodesmith lint`."""
 
 from collections import Counter
-from datetime import datetime
-from typing import Annotated
 
 import typer
 
-from nodesmith.cli.inputs import CatalogFile, Files, Region
+from nodesmith.cli.inputs import CatalogFile, Files, Now, Region
 from nodesmith.cli.output import Format, Output, counted, print_json, say
 
 
@@ -14,12 +12,7 @@ def lint(
     files: Files,
     catalog: CatalogFile = None,
     region: Region = None,
-    now: Annotated[
-        datetime | None,
-        typer.Option(
-            formats=["%Y-%m-%dT%H:%M:%S%z"], help="Where budgets' next windows start from."
-        ),
-    ] = None,
+    now: Now = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Check NodePools, workloads and PodDisruptionBudgets. Exits with 1 on an error."""

@@ -11,20 +11,24 @@ from nodesmith.cli import (
     catalog,
     claims,
     cluster,
+    consolidate,
     convert,
     demo,
     explain,
     lint,
     plan,
+    rebalance,
     reconcile,
     sandbox,
+    windows,
 )
 from nodesmith.cli.output import printable
 from nodesmith.errors import InputError, NodesmithError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
-    *(plan.plan, explain.explain, lint.lint, convert.convert),
+    *(plan.plan, consolidate.consolidate, explain.explain, windows.windows),
+    *(lint.lint, convert.convert, rebalance.rebalance),
     *(reconcile.reconcile, claims.claims, demo.demo, sandbox.sandbox),
 ):
     app.command()(command)

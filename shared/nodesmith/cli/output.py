@@ -12,8 +12,6 @@ import typer
 
 from nodesmith.model.duration import format_duration
 
-HOURS_PER_MONTH = 730
-
 
 class Format(StrEnum):
     TABLE = "table"

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nodesmith.cli.output import HOURS_PER_MONTH, counted, print_table, say
+from nodesmith.cli.output import counted, print_table, say
+from nodesmith.model.duration import HOURS_PER_MONTH
 
 _HEADER = ("NODE", "SIZE", "ZONE", "CAPACITY", ">PODS", ">CPU", ">MEMORY", ">$/HOUR", ">$/MONTH")
 _NAMES_SHOWN = 3

@@ -36,6 +36,10 @@ def reconcile(
         clusters = chosen_clusters(registry, cluster)
         reports = [loop.reconcile(app.ports, app.settings, c, refresh=first) for c in clusters]
         show(reports)
+        for each in clusters:
+            for entry in app.tend(each):
+                if output is Format.TABLE:
+                    say(f"  {entry.message}")
         if not watch:
             raise typer.Exit(any(r.outcome in ("failed", "incomplete") for r in reports))
         first = False

@@ -40,6 +40,9 @@ def sandbox(
     observe: Annotated[
         bool, typer.Option("--observe", help="Start the cluster in observe mode.")
     ] = False,
+    nap: Annotated[
+        bool, typer.Option("--nap", help="Run a stand-in for NAP, and start in assist mode.")
+    ] = False,
 ) -> None:
     """Run the function app on a real Kubernetes control plane and an emulated Azure."""
     if sys.platform == "win32":
@@ -55,7 +58,8 @@ def sandbox(
     say("Starting the sandbox...")
     with real_world(pace, settings, crds) as world:
         world.kubectl.apply(fixtures.NODE_POOL)
-        world.register("observe" if observe else "provision")
+        world.cluster.nap = nap
+        world.register("observe" if observe else "assist" if nap else "provision")
         _write_files(world)
         say(_GUIDE.format(kubeconfig=world.plane.kubeconfig, folder=world.folder))
         standing: set[str] = set()
@@ -69,6 +73,7 @@ def sandbox(
             standing.update(notices)
 
         world.on_report = tell
+        world.on_entry = lambda entry: say(f"{entry.at:%H:%M:%S}  {entry.message}")
         while True:
             world.step()
 
