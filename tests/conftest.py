@@ -41,6 +41,15 @@ def isolated_from_azure(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
+@pytest.fixture(autouse=True)
+def no_hidden_defect(caplog):
+    """The app logs a defect in one cluster's review, and goes on to the next cluster."""
+    yield
+    for record in caplog.get_records("call"):
+        if record.name == "nodesmith" and record.exc_info:
+            raise record.exc_info[1]
+
+
 @pytest.fixture
 def sim():
     return start(SimulatedWorld())

@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 
 from nodesmith.sandbox.fixtures import deployment
 from tests.support.objects import SKU, ZONE, node_pool, require, with_resources
@@ -119,12 +120,15 @@ def test_an_idle_tick_makes_no_arm_call(world):
     assert world.arm.log == []
 
 
-def test_idle_hours_make_no_arm_call(sim):
+def test_in_idle_hours_arm_is_only_asked_now_and_then_for_versions_and_images(sim):
     make_pending(sim)
     run_pods(sim, 3)
+    sim.run(60)
     sim.arm.log.clear()
     sim.run(3 * 3600)
-    assert sim.arm.log == []
+    asked = Counter((method, path.rpartition("/")[2]) for method, path, _ in sim.arm.log)
+    assert asked.keys() == {("GET", "demo"), ("GET", "agentPools"), ("GET", "default")}
+    assert asked["GET", "demo"] <= 18 and asked["GET", "default"] <= 3
 
 
 def test_a_pod_that_nothing_can_help_is_told_once_and_costs_few_calls(sim):
@@ -150,9 +154,3 @@ def test_a_faulty_node_pool_does_not_stop_the_others(sim):
     make_pending(sim)
     run_pods(sim, 3)
     assert any("NodePool broken: it is not used" in text for text in said(sim, "warning"))
-
-
-def test_settings_that_are_not_acted_on_are_named(sim):
-    sim.kubectl.apply(node_pool(template={"expireAfter": "24h"}))
-    sim.tick()
-    assert "expireAfter: 24h" in said(sim, "not-enforced")[0]

@@ -62,6 +62,7 @@ def test_node_class_settings_reach_the_pool_and_survive_its_growth(world):
 
 
 def test_a_changed_node_class_gets_a_new_pool_but_a_changed_tag_does_not(sim):
+    sim.register(paused=True)  # Or the first pool's nodes would drift.
     for running, spec in enumerate([{}, {"tags": {"cost": "b"}}, {"osDiskSizeGB": 256}], 1):
         sim.kubectl.apply(node_class(**spec))
         make_pending(sim, f"w{running}")

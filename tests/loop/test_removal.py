@@ -3,7 +3,7 @@
 import pytest
 
 from nodesmith.control.registry import Registry
-from nodesmith.sandbox.kubelet import STAY_PENDING
+from nodesmith.sandbox.pod_runner import STAY_PENDING
 from tests.support.objects import node_pool, only_size, pod
 from tests.support.worlds import (
     empty_node,

@@ -45,10 +45,14 @@ def reset(world):
         cloud.vms_bought = 0
         cloud.quota = dict.fromkeys(cloud.quota, 5000)
         cluster.pools = {"system": cluster.pools["system"]}
-        cluster.state, cluster.nap = "Succeeded", False
+        cluster.state, cluster.nap, cluster.nap_claims = "Succeeded", False, {}
+        cluster.maintenance_windows, cluster.upgrade_profile = {}, {}
     with suppress(ResourceNotFoundError):
         container_of(world).delete_container()
-    for kind in ("Deployment", "NodePool", "NodeOverlay", "AKSNodeClass"):
+    world.host.hub.running.clear()
+    kubectl.delete("Service", "api")
+    workloads = ("Deployment", "StatefulSet", "PodDisruptionBudget", "CapacityBuffer")
+    for kind in (*workloads, "VolumeAttachment", "NodePool", "NodeOverlay", "AKSNodeClass"):
         for body in kubectl.all(kind):
             kubectl.delete(kind, body["metadata"]["name"])
     for path in ("/apis/apps/v1", "replicasets"), ("/api/v1", "events"):
@@ -155,7 +159,7 @@ def intercepted(world, port, method, before=None, after=None):
 
     ports, host = world.app.ports, world.host
     proxied = {port: lambda cluster: Proxy(getattr(ports, port)(cluster))}
-    world.host = LocalHost(App(world.app.settings, dataclasses.replace(ports, **proxied)))
+    world.host = LocalHost(App(world.app.settings, dataclasses.replace(ports, **proxied)), host.hub)
     try:
         yield
     finally:

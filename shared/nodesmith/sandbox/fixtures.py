@@ -1,8 +1,8 @@
 """The objects that a sandbox cluster starts with, and builders for more."""
 
-from typing import Any, Literal
+from typing import Any
 
-from nodesmith.model.policy import ClusterId, ClusterPolicy, PolicyMetadata, PolicySpec
+from nodesmith.model.policy import ClusterId, ClusterPolicy, Mode, PolicyMetadata, PolicySpec
 from nodesmith.sandbox.kubectl import Object
 
 NODE_CLASS = """
@@ -30,9 +30,13 @@ spec:
       - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
       - {key: karpenter.azure.com/sku-family, operator: In, values: [D, E, F]}
 """
+CONSOLIDATING_POOL = (
+    NODE_POOL.replace("WhenEmpty", "WhenEmptyOrUnderutilized").replace("100%", '"1"')
+    + '      - {key: karpenter.azure.com/sku-cpu, operator: Lt, values: ["17"]}\n'
+)
 
 
-def policy(cluster: ClusterId, mode: Literal["observe", "provision"], **spec: Any) -> ClusterPolicy:
+def policy(cluster: ClusterId, mode: Mode, **spec: Any) -> ClusterPolicy:
     metadata = PolicyMetadata(cluster.name)
     return ClusterPolicy(
         "nodesmith.io/v1", "ClusterPolicy", metadata, PolicySpec(str(cluster), mode, **spec)
@@ -56,6 +60,22 @@ def deployment(
 def daemon_set(name: str, cpu: str, memory: str, **fields: Any) -> Object:
     fields = {"tolerations": [{"operator": "Exists"}]} | fields
     return _workload("DaemonSet", name, "kube-system", pod_spec(cpu, memory, **fields))
+
+
+def service(app: str, **spec: Any) -> Object:
+    spec = {"selector": {"app": app}, "ports": [{"port": 80}], **spec}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": app}, "spec": spec}
+
+
+def pod_budget(app: str, name: str = "", **spec: Any) -> Object:
+    spec = {"selector": {"matchLabels": {"app": app}}, **spec}
+    kind, metadata = "PodDisruptionBudget", {"name": name or app}
+    return {"apiVersion": "policy/v1", "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def annotated(workload: Object, annotations: dict[str, str]) -> Object:
+    workload["spec"]["template"]["metadata"]["annotations"] = annotations
+    return workload
 
 
 def node_agents() -> list[Object]:

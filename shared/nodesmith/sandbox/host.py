@@ -1,5 +1,6 @@
 """A small Functions host: loads the app from its folder and calls the registered functions."""
 
+import asyncio
 import hmac
 import importlib
 import json
@@ -20,6 +21,7 @@ from cronsim import CronSim
 
 import nodesmith
 from nodesmith.api.app import App, hosting
+from nodesmith.sandbox.task_hub import TaskHub
 
 _EVENT_GRID_PATH = "/runtime/webhooks/eventgrid"
 
@@ -32,12 +34,13 @@ def app_folder() -> Path:
 
 
 class LocalHost:
-    def __init__(self, app: App) -> None:
-        self.app = app
+    def __init__(self, app: App, hub: TaskHub | None = None) -> None:
+        self.app, self.hub = app, hub or TaskHub(app.ports.clock)
         self.function_key = secrets.token_urlsafe(24)
         self.event_grid_key = secrets.token_urlsafe(24)
         with hosting(app):
-            self._functions = _load().get_functions()
+            functions = _load().get_functions()
+        self._functions = [(f, f.get_trigger().get_dict_repr()) for f in functions]
 
     def next_timer(self, after: datetime) -> datetime:
         schedules = (trigger["schedule"] for _, trigger in self._triggered_by("timerTrigger"))
@@ -47,6 +50,13 @@ class LocalHost:
         timers = self._triggered_by("timerTrigger")
         ((function, trigger),) = (pair for pair in timers if pair[0].get_function_name() == name)
         self._call(function, trigger, TimerRequest())
+
+    def run_orchestrations(self) -> None:
+        def invoke(name: str, argument: object) -> Any:
+            own = (pair for pair in self._functions if pair[0].get_function_name() == name)
+            return self._call(*next(own), argument)
+
+        self.hub.work(invoke)
 
     def deliver(self, event: Mapping[str, Any]) -> None:
         """One Event Grid event, in either schema."""
@@ -92,12 +102,19 @@ class LocalHost:
         return 202
 
     def _triggered_by(self, kind: str) -> list[tuple[Any, dict[str, Any]]]:
-        pairs = ((f, f.get_trigger().get_dict_repr()) for f in self._functions)
-        return [(function, trigger) for function, trigger in pairs if trigger["type"] == kind]
+        return [pair for pair in self._functions if pair[1]["type"] == kind]
 
     def _call(self, function: Any, trigger: Mapping[str, Any], argument: object) -> Any:
+        code, bindings = function.get_user_function(), function.get_bindings()
         with hosting(self.app):
-            return function.get_user_function()(**{trigger["name"]: argument})
+            if trigger["type"] == "orchestrationTrigger":
+                return code(argument)
+            arguments = {trigger["name"]: argument}
+            if clients := {
+                b.name: self.hub.client() for b in bindings if b.type == "durableClient"
+            }:
+                return asyncio.run(code.client_function(**arguments, **clients))
+            return code(**arguments)
 
 
 def _load() -> Any:

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 from nodesmith.api.app import App
+from nodesmith.control.agenda import Agenda, Entry, load_agenda
 from nodesmith.control.listing import ClaimRow, list_claims
 from nodesmith.control.registry import Registry
 from nodesmith.control.report import Report, last_run
 from nodesmith.errors import NodesmithError
+from nodesmith.model.policy import Mode
 from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.arm.routes import Routes
@@ -23,6 +25,8 @@ class World(ABC):
         self.cloud, self.clock = arm.cloud, app.ports.clock
         self.host = LocalHost(app)
         self.on_report: Callable[[Report], None] = lambda report: None
+        self.on_entry: Callable[[Entry], None] | None = None
+        self._heard: list[Entry] = []
         self._last_report: Report | None = None
         self._timer_due = self.host.next_timer(self.clock.now())
 
@@ -34,7 +38,7 @@ class World(ABC):
     def watch(self, timer_is_due: bool) -> None:
         """Lets the watch on new nodes, which runs beside all else, have its turn."""
 
-    def register(self, mode: Literal["observe", "provision"] = "provision", **spec: Any) -> None:
+    def register(self, mode: Mode = "provision", **spec: Any) -> None:
         Registry(self.app.ports.store).apply(fixtures.policy(self.cluster.id, mode, **spec))
 
     def step(self, with_app: bool = True) -> None:
@@ -48,7 +52,17 @@ class World(ABC):
         self._announce()
         if due:
             self.tick()
+            self.host.fire_timer("maintain")
             self._timer_due = self.host.next_timer(self.clock.now())
+        self.host.run_orchestrations()
+        if self.on_entry:
+            journal = self.agenda().journal
+            for entry in (entry for entry in journal if entry not in self._heard):
+                self.on_entry(entry)
+            self._heard = journal
+
+    def agenda(self) -> Agenda:
+        return load_agenda(self.app.ports.store, self.cluster.id)
 
     def tick(self) -> Report | None:
         """Fires the timer trigger, and returns the cluster's latest report."""

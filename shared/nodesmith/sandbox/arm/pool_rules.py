@@ -45,6 +45,7 @@ def with_defaults(sent: Mapping[str, Any], cluster: Cluster) -> dict[str, Any]:
         "osDiskSizeGB": 128,
         "enableAutoScaling": False,
         "orchestratorVersion": cluster.version,
+        "nodeImageVersion": cluster.image_in_stock or cluster.latest_image,
     } | {name: value for name, value in sent.items() if name not in _READ_ONLY}
     if properties.get("scaleSetPriority") == "Spot":
         own: Any = properties

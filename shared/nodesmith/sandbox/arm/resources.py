@@ -11,6 +11,7 @@ from nodesmith.model.catalog import VmSize
 from nodesmith.model.policy import ClusterId
 
 VERSION = "1.34.3"
+IMAGE = "AKSUbuntu-2404gen2containerd-202512.06.0"
 
 
 @dataclass(eq=False)
@@ -20,6 +21,8 @@ class Vm:
     # None for a VM that never joins the cluster.
     joins_at: datetime | None
     registered_at: datetime | None = None
+    # Its kubelet has stopped reporting.
+    broken: bool = False
 
 
 @dataclass(eq=False)
@@ -108,6 +111,13 @@ class Cluster:
     subnet_addresses: int = 4000
     kubeconfig: bytes = b""
     pools: dict[str, Pool] = field(default_factory=dict)
+    # NAP's machines, which ARM does not list among the pools.
+    nap_claims: dict[str, Pool] = field(default_factory=dict)
+    latest_image: str = IMAGE
+    # What a new pool gets, while the latest image has not reached the region.
+    image_in_stock: str = ""
+    upgrade_profile: dict[str, str] = field(default_factory=dict)
+    maintenance_windows: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def node_resource_group(self) -> str:
@@ -131,6 +141,7 @@ class Cluster:
                 "kubernetesVersion": self.version,
                 "currentKubernetesVersion": self.version,
                 "nodeResourceGroup": self.node_resource_group,
+                "autoUpgradeProfile": self.upgrade_profile,
                 "maxAgentPools": self.max_pools,
                 "agentPoolProfiles": profiles,
                 "networkProfile": {"networkPlugin": "azure", "networkPluginMode": "overlay"},

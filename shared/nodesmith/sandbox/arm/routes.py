@@ -22,7 +22,7 @@ _OPERATIONS = f"{_ROOT}/providers/Microsoft.ContainerService/locations/{REGION}/
 _SIGNATURE = "s" * 3000
 _CLUSTER = re.compile(
     rf"{_ROOT}/resourcegroups/([^/]+)/providers/microsoft.containerservice/managedclusters/([^/]+)"
-    r"(?:/agentpools/([^/]+))?(?:/(\w+))?"
+    r"(?:/agentpools/([^/]+))?(?:/([\w/]+))?"
 )
 _PAGE = 50
 
@@ -104,6 +104,10 @@ class Routes:
         self._spend("Default")
         if (request.method, action) == ("GET", "agentpools"):
             return self._list(request, [pool.body() for pool in cluster.pools.values()])
+        if (request.method, action) == ("GET", "maintenanceconfigurations"):
+            windows = cluster.maintenance_windows.items()
+            listed = [{"name": name, "properties": {"maintenanceWindow": w}} for name, w in windows]
+            return self._list(request, listed)
         if (request.method, action) == ("POST", "listclusterusercredential"):
             value = base64.b64encode(cluster.kubeconfig).decode()
             return Reply(200, {"kubeconfigs": [{"name": "clusterUser", "value": value}]})
@@ -126,6 +130,10 @@ class Routes:
             return Reply(200, pool.body())
         if route == ("GET", "machines"):
             return self._list(request, [pool.machine_body(vm) for vm in pool.vms])
+        if route == ("GET", "upgradeprofiles/default"):
+            versions = {"kubernetesVersion": cluster.version, "osType": "Linux"}
+            latest = {"latestNodeImageVersion": cluster.latest_image}
+            return Reply(200, {"name": "default", "properties": versions | latest})
         if route == ("POST", "deletemachines"):
             _check_idle(cluster, pool)
             return self._accepted(202, cloud.delete_machines(pool, request.body["machineNames"]))

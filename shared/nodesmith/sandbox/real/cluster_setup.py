@@ -6,9 +6,9 @@ from nodesmith.adapters.files import read_sources
 from nodesmith.manifests.documents import read_documents
 from nodesmith.sandbox.kubectl import KINDS, Object
 
-_KARPENTER_KINDS = ("NodePool", "NodeClaim", "NodeOverlay", "AKSNodeClass")
+_KARPENTER_KINDS = ("NodePool", "NodeClaim", "NodeOverlay", "AKSNodeClass", "CapacityBuffer")
 
-# Exactly what `provision` mode needs, so that the end-to-end tests show it to be enough.
+# Exactly what nodesmith needs, so that the end-to-end tests show it to be enough.
 ROLE = """
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -19,7 +19,7 @@ rules:
 - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete]}
-# For `landing: tolerate`, and for `landing: nominate`.
+# For `landing: tolerate` and for releasing a pod; and for `landing: nominate`.
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -28,6 +28,17 @@ rules:
 - {apiGroups: [karpenter.sh], resources: [nodepools, nodeoverlays], verbs: [list]}
 - {apiGroups: [karpenter.sh], resources: [nodepools/status], verbs: [patch]}
 - {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses], verbs: [list]}
+- {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list]}
+- {apiGroups: [""], resources: [services, podtemplates], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+# For drains. A pod is deleted only from a lost node, or at a terminationGracePeriod's end.
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+- {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
+# For `assist` mode.
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [get, create, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -47,7 +58,7 @@ def karpenter_crds(folder: Path | None) -> list[Object]:
 
 
 def _permissive(kind: str) -> Object:
-    api, plural, _ = KINDS[kind]
+    api, plural, namespaced = KINDS[kind]
     _, group, version = api.split("/")
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     return {
@@ -56,7 +67,7 @@ def _permissive(kind: str) -> Object:
         "metadata": {"name": f"{plural}.{group}"},
         "spec": {
             "group": group,
-            "scope": "Cluster",
+            "scope": "Namespaced" if namespaced else "Cluster",
             "names": {"kind": kind, "plural": plural},
             "versions": [
                 {

@@ -24,6 +24,7 @@ from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.arm.routes import PRICES_PATH, Routes
 from nodesmith.sandbox.kubectl import Kubectl, path_of
 from nodesmith.sandbox.kubelet import Kubelets
+from nodesmith.sandbox.nap import Nap
 from nodesmith.sandbox.real import cluster_setup, servers
 from nodesmith.sandbox.real.azurite import azurite
 from nodesmith.sandbox.real.certificates import make_certificates
@@ -43,6 +44,7 @@ class RealWorld(World):
         self.environment = environment
         self.folder = plane.kubeconfig.parent
         self.app_url = ""
+        self.nap = Nap(arm.cloud, cluster, Kubectl(plane.api()))
         self._watch: threading.Thread | None = None
         # While this is cleared, the kubelets stand still.
         self.kubelets_run = threading.Event()
@@ -99,11 +101,11 @@ def real_world(
         kubectl = world.kubectl
         kubectl.apply(cluster_setup.ROLE, *definitions, *fixtures.node_agents())
         kubelets = Kubelets(arm.cloud, cluster, Kubectl(plane.api()))
-        for step in (kubelets.tend_nodes, kubelets.run_pods):
+        for step in (kubelets.tend_nodes, kubelets.run_pods, world.nap.step):
             stack.enter_context(_in_background(step, world.kubelets_run))
 
         def is_up() -> bool:
-            paths = (path_of(kind) for kind in ("NodePool", "AKSNodeClass"))
+            paths = (path_of(kind) for kind in ("NodePool", "AKSNodeClass", "CapacityBuffer"))
             served = all(kubectl.rest.send("GET", path, tolerate=(404, 429)) for path in paths)
             return served and len(kubectl.all("Pod", "status.phase=Running")) > 0
 

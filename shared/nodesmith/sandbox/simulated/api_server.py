@@ -10,9 +10,11 @@ import msgspec
 
 from nodesmith.control.ports import Clock
 from nodesmith.sandbox.kubectl import KINDS, Object
+from nodesmith.sandbox.pod_runner import time_text
+from nodesmith.sandbox.simulated.availability import covers, is_live, is_ready, pdb_status
 
 _PATH = re.compile(
-    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?(/status)?"
+    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?(/status|/eviction)?"
 )
 _KIND_OF = {plural: kind for kind, (_, plural, _) in KINDS.items()}
 
@@ -24,17 +26,28 @@ class ApiServer:
         self.lock = threading.RLock()
         self.version = 0
         self._uids = count(1)
+        # Most simulated time is idle, and asks the same again and again.
+        self._replies: dict[str, tuple[int, bytes]] = {}
+        self._replies_of = 0
 
     def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
         with self.lock:
+            if self._replies_of != self.version:
+                self._replies, self._replies_of = {}, self.version
+            if method == "GET" and path in self._replies:
+                return self._replies[path]
             status, reply = self._handle(
                 method, path, msgspec.json.decode(msgspec.json.encode(body))
             )
-            return status, msgspec.json.encode(reply)
+            answer = status, msgspec.json.encode(reply)
+            if method == "GET":
+                self._replies[path] = answer
+            return answer
 
     def create(self, kind: str, namespace: str, body: Object) -> Object:
         metadata = body["metadata"]
         metadata["uid"] = f"uid-{next(self._uids)}"
+        metadata.setdefault("creationTimestamp", time_text(self._clock.now()))
         if KINDS[kind][2]:
             metadata["namespace"] = namespace
         if kind != "Node":
@@ -52,7 +65,7 @@ class ApiServer:
         metadata = body["metadata"]
         self.changed(body)
         if kind == "Pod" and body["spec"].get("nodeName") and not now:
-            metadata["deletionTimestamp"] = self._clock.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+            metadata["deletionTimestamp"] = time_text(self._clock.now())
         else:
             del self.objects[kind][metadata.get("namespace", ""), metadata["name"]]
 
@@ -64,16 +77,24 @@ class ApiServer:
         namespace, plural, name, status = match.groups(default="")
         kind = _KIND_OF[plural]
         if method == "GET" and not name:
-            return 200, self._list(kind, query)
+            return 200, self._list(kind, namespace, query)
         current = self.objects[kind].get((namespace, name or body["metadata"]["name"]))
-        if method == "POST":
+        if method == "POST" and not name:
             if current:
                 return 409, {"message": f"{plural} already exists"}
             return 201, self.create(kind, namespace, body)
         if current is None:
             return 404, {"message": f'{plural} "{name}" not found'}
-        if method == "DELETE":
+        if method in ("POST", "DELETE"):
+            options = (body.get("deleteOptions") if method == "POST" else body) or {}
+            uid = current["metadata"]["uid"]
+            if options.get("preconditions", {}).get("uid", uid) != uid:
+                return 409, {"message": "Precondition failed: UID in precondition"}
+            if method == "POST" and (refusal := self._refusal_to_evict(current)):
+                return refusal
             self.delete(kind, current, now=query.get("gracePeriodSeconds") == "0")
+            if "gracePeriodSeconds" in options:
+                current["metadata"]["deletionGracePeriodSeconds"] = options["gracePeriodSeconds"]
         elif isinstance(body, list):
             if not _json_patch(current, body):
                 return 422, {"message": "the server rejected our request"}
@@ -89,14 +110,28 @@ class ApiServer:
             self.changed(current)
         return 200, current
 
-    def _list(self, kind: str, query: dict[str, str]) -> Object:
+    def _refusal_to_evict(self, pod: Object) -> tuple[int, Object] | None:
+        pdbs = [pdb for pdb in self.objects["PodDisruptionBudget"].values() if covers(pdb, pod)]
+        if not pdbs or pod["status"]["phase"] != "Running" or not is_live(pod):
+            return None
+        if len(pdbs) > 1:
+            return 500, {"message": "This pod has more than one PodDisruptionBudget."}
+        if (
+            is_ready(pod)
+            and not pdb_status(pdbs[0], self.objects["Pod"].values())["disruptionsAllowed"]
+        ):
+            return 429, {"message": "Cannot evict pod as it would violate its disruption budget."}
+        return None
+
+    def _list(self, kind: str, namespace: str, query: dict[str, str]) -> Object:
         tests = re.findall(r"([\w.]+)(!?=)([^,]*)", query.get("fieldSelector", ""))
         after = query.get("continue", "")
         found = [
             ("/".join(key), body)
             for key, body in self.objects[kind].items()
+            if namespace in ("", key[0])
             if all((_field(body, path) == value) == (sign == "=") for path, sign, value in tests)
-            if _has_labels(body, query.get("labelSelector", ""))
+            if "labelSelector" not in query or _has_labels(body, query["labelSelector"])
         ]
         found = sorted((pair for pair in found if pair[0] > after), key=lambda pair: pair[0])
         page = found[: int(query.get("limit", len(found)))]

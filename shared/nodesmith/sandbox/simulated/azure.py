@@ -11,6 +11,7 @@ from nodesmith.control.backoff import Backoff
 from nodesmith.control.ports import Outcome
 from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
 from nodesmith.model.catalog import Quota, VmSize
+from nodesmith.model.maintenance import AksWindow
 from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.arm.routes import PRICES_PATH, Request, Routes
 
@@ -69,6 +70,13 @@ class DirectAks(_Direct):
 
     def outcome(self, url: str) -> Outcome:
         return bodies.outcome_from(self._call("GET", url).body)
+
+    def latest_image(self, pool: str) -> str:
+        url = f"{self._pool_url(pool)}/upgradeProfiles/default"
+        return bodies.latest_image_from(self._call("GET", url).body)
+
+    def maintenance_windows(self) -> dict[str, AksWindow]:
+        return bodies.windows_from(list(self._pages(f"{self._root}/maintenanceConfigurations")))
 
     def _pool_url(self, name: str) -> str:
         return f"{self._root}/agentPools/{name}"

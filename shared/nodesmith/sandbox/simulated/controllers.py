@@ -1,24 +1,24 @@
-"""Kubernetes' own controllers, and a scheduler that spreads pods and knows nothing of the plan."""
+"""Kubernetes' own controllers, as far as nodesmith meets them."""
 
 import copy
 from itertools import count
+from typing import Any
 
 import msgspec
 
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
 from nodesmith.manifests.workloads import Workload
-from nodesmith.model.labels import HELD
+from nodesmith.model.digest import digest
+from nodesmith.model.labels import TEMPLATE_HASH
 from nodesmith.model.nodes import Node
-from nodesmith.model.pods import Needs
-from nodesmith.model.quantity import CPU, MEMORY, total
-from nodesmith.model.requirements import term_matches
-from nodesmith.model.taints import Taint
 from nodesmith.sandbox.kubectl import Object
 from nodesmith.sandbox.simulated.api_server import ApiServer
-from nodesmith.scheduling.taints import NOT_READY, lasting_taints, untolerated
+from nodesmith.sandbox.simulated.availability import endpoint_slice, is_live, is_ready, pdb_status
+from nodesmith.sandbox.simulated.scheduler import Scheduler, admits
+from nodesmith.scheduling.taints import NOT_READY
 
-_UNSCHEDULABLE = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
 
 
 class Controllers:
@@ -26,6 +26,8 @@ class Controllers:
         self._api = api
         self._serial = count(1)
         self._settled_at = -1
+        self._by_owner: dict[str, list[Object]] = {}
+        self._models: dict[str, Any] = {}
 
     def step(self) -> None:
         with self._api.lock:
@@ -34,129 +36,122 @@ class Controllers:
             self._settled_at = self._api.version
             nodes = [self._taint_if_not_ready(body) for body in self._all("Node")]
             self._collect_orphans({node.name for node in nodes})
+            self._follow_labels()
+            self._by_owner = {}
+            for pod in filter(is_live, self._all("Pod")):
+                self._by_owner.setdefault(_owner(pod), []).append(pod)
             for body in self._all("Deployment"):
                 self._keep_replicas(body)
+            for body in self._all("StatefulSet"):
+                self._keep_ordinals(body)
             for body in self._all("DaemonSet"):
                 self._cover_nodes(body, nodes)
             self._schedule(nodes)
+            self._report_availability()
 
     def _all(self, kind: str) -> list[Object]:
         return list(self._api.objects[kind].values())
 
+    def _model(self, body: Object, schema: type[NodeObject | PodObject]) -> Any:
+        uid, version = body["metadata"]["uid"], body["metadata"]["resourceVersion"]
+        if self._models.get(uid, ("",))[0] != version:
+            self._models[uid] = version, msgspec.convert(body, schema).model()
+        return self._models[uid][1]
+
     def _taint_if_not_ready(self, body: Object) -> Node:
-        node = msgspec.convert(body, NodeObject).model()
-        if node.ready == (NOT_READY in node.taints):
-            others = [taint for taint in node.taints if taint != NOT_READY]
-            taints = others if node.ready else [*others, NOT_READY]
-            body.setdefault("spec", {})["taints"] = msgspec.to_builtins(taints)
-            self._api.changed(body)
-        return msgspec.convert(body, NodeObject).model()
+        node: Node = self._model(body, NodeObject)
+        if node.ready != (NOT_READY in node.taints):
+            return node
+        others = [taint for taint in node.taints if taint != NOT_READY]
+        taints = others if node.ready else [*others, NOT_READY]
+        body.setdefault("spec", {})["taints"] = msgspec.to_builtins(taints)
+        self._api.changed(body)
+        return self._taint_if_not_ready(body)
 
     def _collect_orphans(self, nodes: set[str]) -> None:
-        owners = {
-            b["metadata"]["uid"] for kind in ("Deployment", "DaemonSet") for b in self._all(kind)
-        }
+        owners = {"", *(b["metadata"]["uid"] for kind in _WORKLOADS for b in self._all(kind))}
         for pod in self._all("Pod"):
-            references = pod["metadata"].get("ownerReferences", ())
-            if pod["spec"].get("nodeName", "") not in {"", *nodes}:
+            if (node := pod["spec"].get("nodeName")) and node not in nodes:
                 self._api.delete("Pod", pod, now=True)
-            elif any(r["uid"] not in owners for r in references) and _is_live(pod):
+            elif _owner(pod) not in owners and is_live(pod):
                 self._api.delete("Pod", pod)
+        for body in (body for body in self._all("ReplicaSet") if _owner(body) not in owners):
+            self._api.delete("ReplicaSet", body)
 
     def _pods_of(self, owner: Object) -> list[Object]:
-        uid = owner["metadata"]["uid"]
-        return [
-            pod
-            for pod in self._all("Pod")
-            if _is_live(pod)
-            and any(r["uid"] == uid for r in pod["metadata"].get("ownerReferences", ()))
-        ]
+        return self._by_owner.get(owner["metadata"]["uid"], [])
+
+    def _follow_labels(self) -> None:
+        """A ReplicaSet lets go of a pod that loses its hash, and adopts one that has it."""
+        sets = (body["metadata"] for body in self._all("ReplicaSet"))
+        owners = {each["labels"][TEMPLATE_HASH]: each["ownerReferences"] for each in sets}
+        uids = {"", *(references[0]["uid"] for references in owners.values())}
+        for pod in (pod for pod in self._all("Pod") if _owner(pod) in uids):
+            wanted = owners.get(pod["metadata"].get("labels", {}).get(TEMPLATE_HASH), [])
+            if pod["metadata"].get("ownerReferences", []) != wanted:
+                pod["metadata"]["ownerReferences"] = copy.deepcopy(wanted)
+                self._api.changed(pod)
 
     def _keep_replicas(self, deployment: Object) -> None:
-        wanted = deployment["spec"].get("replicas", 1)
-        pods = sorted(self._pods_of(deployment), key=lambda pod: not pod["spec"].get("nodeName"))
+        metadata, own = deployment["metadata"], digest(deployment["metadata"]["uid"], 10)
+        owners = _references(deployment, "ReplicaSet", f"{metadata['name']}-{own}")
+        if (metadata["namespace"], owners[0]["name"]) not in self._api.objects["ReplicaSet"]:
+            labels = {TEMPLATE_HASH: own}
+            named = {"name": owners[0]["name"], "labels": labels, "ownerReferences": owners}
+            self._api.create("ReplicaSet", metadata["namespace"], {"metadata": named})
+        wanted, pods = deployment["spec"].get("replicas", 1), self._pods_of(deployment)
+        pods.sort(key=lambda pod: (not pod["spec"].get("nodeName"), not is_ready(pod)))
         for pod in pods[wanted:]:
             self._api.delete("Pod", pod)
         for _ in range(wanted - len(pods)):
-            self._create_pod(deployment, "ReplicaSet")
+            self._create_pod(deployment, owners)["metadata"]["labels"][TEMPLATE_HASH] = own
+
+    def _keep_ordinals(self, stateful_set: Object) -> None:
+        metadata = stateful_set["metadata"]
+        owners = _references(stateful_set, "StatefulSet", metadata["name"])
+        for name in (f"{metadata['name']}-{n}" for n in range(stateful_set["spec"]["replicas"])):
+            if (metadata["namespace"], name) not in self._api.objects["Pod"]:
+                self._create_pod(stateful_set, owners, name)
 
     def _cover_nodes(self, daemon_set: Object, nodes: list[Node]) -> None:
         needs = msgspec.convert(daemon_set, Workload).pod_object().model().needs
         covered = {pod["spec"]["nodeName"] for pod in self._pods_of(daemon_set)}
+        owners = _references(daemon_set, "DaemonSet", daemon_set["metadata"]["name"])
         for node in nodes:
-            if node.name not in covered and _admits(node, needs):
-                self._create_pod(daemon_set, "DaemonSet")["spec"]["nodeName"] = node.name
+            if node.name not in covered and admits(node, needs):
+                self._create_pod(daemon_set, owners)["spec"]["nodeName"] = node.name
 
-    def _create_pod(self, owner: Object, kind: str) -> Object:
+    def _create_pod(self, owner: Object, owners: list[Object], name: str = "") -> Object:
         metadata, pod = owner["metadata"], copy.deepcopy(owner["spec"]["template"])
-        reference = {
-            "kind": kind,
-            "name": metadata["name"],
-            "uid": metadata["uid"],
-            "controller": True,
-        }
-        pod["metadata"] |= {
-            "name": f"{metadata['name']}-{next(self._serial)}",
-            "ownerReferences": [reference],
-        }
+        name = name or f"{metadata['name']}-{next(self._serial)}"
+        pod["metadata"] |= {"name": name, "ownerReferences": copy.deepcopy(owners)}
         return self._api.create("Pod", metadata["namespace"], pod)
 
     def _schedule(self, nodes: list[Node]) -> None:
-        pods = [(body, msgspec.convert(body, PodObject).model()) for body in self._all("Pod")]
-        used = {
-            node.name: total(
-                pod.needs.requests for _, pod in pods if pod.holds_room_on == node.name
-            )
-            for node in nodes
-        }
-
-        by_name = {node.name: node for node in nodes}
-
-        def load(node: Node, needs: Needs) -> dict[str, float]:
-            after = total([used[node.name], needs.requests])
-            return {
-                name: after[name] / (node.allocatable.get(name) or 0.1) for name in needs.requests
-            }
-
+        if all(body["spec"].get("nodeName") for body in self._all("Pod")):
+            return
+        pods = [(body, self._model(body, PodObject)) for body in self._all("Pod")]
+        scheduler = Scheduler(nodes, [pod for _, pod in pods])
         for body, pod in sorted(pods, key=lambda pair: -pair[1].needs.priority):
-            if not pod.node and pod.nominated_node in by_name and pod.unschedulable:
-                # Its room has been kept, so it only waits for the node to admit it.
-                node = by_name[pod.nominated_node]
-                fits = all(
-                    used[node.name][r] <= node.allocatable.get(r, 0) for r in pod.needs.requests
-                )
-                if fits and _admits(node, pod.needs):
-                    body["spec"]["nodeName"] = body["status"].pop("nominatedNodeName")
-                    body["status"]["conditions"] = []
-                    self._api.changed(body)
-            if not pod.wants_node:
-                continue
-            loads = {node.name: load(node, pod.needs) for node in nodes if _admits(node, pod.needs)}
-            scores = {
-                name: shares.get(CPU, 0) + shares.get(MEMORY, 0)
-                for name, shares in loads.items()
-                if max(shares.values()) <= 1
-            }
-            if scores:
-                body["spec"]["nodeName"] = best = min(scores, key=scores.__getitem__)
-                body["status"]["conditions"] = []
-                used[best] = total([used[best], pod.needs.requests])
-            elif pod.unschedulable:
-                continue
-            else:
-                body["status"]["conditions"] = copy.deepcopy(_UNSCHEDULABLE)
-            self._api.changed(body)
+            if not pod.node and scheduler.try_pod(body, pod):
+                self._api.changed(body)
+
+    def _report_availability(self) -> None:
+        pods, slices = self._all("Pod"), self._api.objects["EndpointSlice"]
+        for pdb in self._all("PodDisruptionBudget"):
+            if pdb["status"] != (status := pdb_status(pdb, pods)):
+                pdb["status"] = status
+                self._api.changed(pdb)
+        for key, service in self._api.objects["Service"].items():
+            wanted = endpoint_slice(service, pods)
+            if slices.get(key, {}).get("endpoints") != wanted["endpoints"]:
+                self._api.create("EndpointSlice", key[0], wanted)
 
 
-def _is_live(pod: Object) -> bool:
-    return "deletionTimestamp" not in pod["metadata"]
+def _owner(body: Object) -> str:
+    references = body["metadata"].get("ownerReferences")
+    return str(references[0]["uid"]) if references else ""
 
 
-def _taints(node: Node) -> tuple[Taint, ...]:
-    """All that it has now, and not only those that the planner expects to last."""
-    return (*lasting_taints(node, ()), *(t for t in node.taints if t.key == HELD))
-
-
-def _admits(node: Node, needs: Needs) -> bool:
-    matches = any(term_matches(term, node.labels) for term in needs.node_terms)
-    return matches and untolerated(_taints(node), needs.tolerations) is None
+def _references(owner: Object, kind: str, name: str) -> list[Object]:
+    return [{"kind": kind, "name": name, "uid": owner["metadata"]["uid"], "controller": True}]

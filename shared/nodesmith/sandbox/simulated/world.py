@@ -14,6 +14,7 @@ from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.arm.routes import Routes
 from nodesmith.sandbox.kubectl import Kubectl
 from nodesmith.sandbox.kubelet import Kubelets
+from nodesmith.sandbox.nap import Nap
 from nodesmith.sandbox.simulated.api_server import ApiServer
 from nodesmith.sandbox.simulated.azure import DirectAks, DirectCompute
 from nodesmith.sandbox.simulated.clock import VirtualClock
@@ -32,9 +33,15 @@ class SimulatedCluster:
         self.kubectl.apply(fixtures.NODE_CLASS, *fixtures.node_agents())
         self._kubelets = Kubelets(cloud, self.in_azure, self.kubectl)
         self._controllers = Controllers(self.api)
+        self.nap = Nap(cloud, self.in_azure, self.kubectl)
+        self._pods_run_at = -1
 
     def step(self) -> None:
-        self._kubelets.step()
+        self.nap.step()
+        self._kubelets.tend_nodes()
+        if self._pods_run_at != self.api.version or self._kubelets.pods.waiting:
+            self._pods_run_at = self.api.version
+            self._kubelets.run_pods()
         self._controllers.step()
 
 
@@ -57,6 +64,7 @@ class SimulatedWorld(World):
             clock, self.store, lambda c: KubernetesCluster(self.clusters[c].api), aks, compute
         )
         super().__init__(App(settings or Settings(), ports), arm, main.in_azure, main.kubectl)
+        self.nap = main.nap
         main.step()
 
     def add_cluster(self, name: str) -> SimulatedCluster:

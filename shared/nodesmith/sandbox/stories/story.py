@@ -1,14 +1,14 @@
-"""The demo's story, played in the simulated world through the registered functions."""
+"""What the stories share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
 from nodesmith.control.report import Report
 from nodesmith.errors import NodesmithError
-from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.simulated.world import SimulatedWorld
 
-_PATIENCE_SECONDS = 1800
+_PATIENCE_SECONDS = 3600
 
 
 class Status(NamedTuple):
@@ -18,8 +18,11 @@ class Status(NamedTuple):
     usd_per_hour: float
 
 
-class ProvisionStory:
+class Story(ABC):
     """Raises NodesmithError unless each chapter ends as it says."""
+
+    # The loop's actions that are worth a line.
+    TOLD: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -32,30 +35,8 @@ class ProvisionStory:
         self._world.on_report = self._tell
         self._start = self._world.clock.now()
 
-    def play(self) -> None:
-        world, kubectl = self._world, self._world.kubectl
-        kubectl.apply(fixtures.NODE_POOL)
-        world.register("provision")
-
-        self._chapter("Three pods of 2 CPU are Pending.")
-        kubectl.apply(fixtures.deployment("web", 3))
-        self._wait_for_pods(3)
-        _expect(len(world.user_nodes()) == 1, "the three pods should share one node")
-
-        self._chapter("A batch of 10 pods of 3 CPU arrives, and zone 2 has just sold out.")
-        world.cloud.faults.sold_out.add(("*", "2"))
-        kubectl.apply(fixtures.deployment("batch", 10, cpu="3", memory="4Gi"))
-        self._wait_for_pods(13)
-
-        self._chapter("Both workloads scale to zero.")
-        kubectl.scale("web", 0)
-        kubectl.scale("batch", 0)
-        self._wait_for(lambda: not world.claims())
-        _expect(not world.user_nodes(), "no node should be left")
-        self._say("The nodes are gone")
-        self._wait_for(lambda: list(world.cluster.pools) == ["system"])
-        self._say("Their agent pools are gone")
-        self._chapter(f"Done: {world.cloud.vms_bought} VMs bought, and nothing is left behind.")
+    @abstractmethod
+    def play(self) -> None: ...
 
     def _wait_for_pods(self, count: int) -> None:
         self._wait_for(lambda: len(self._world.user_pods("Running")) == count)
@@ -77,9 +58,9 @@ class ProvisionStory:
         return Status(pending, running, len(world.user_nodes()), cost)
 
     def _tell(self, report: Report) -> None:
-        _expect(report.outcome == "done", f"a run ended as {report.outcome}: {report.notices}")
+        expect(report.outcome == "done", f"a run ended as {report.outcome}: {report.notices}")
         for action in report.actions:
-            if action.code in ("launched", "refused", "ready", "deleting"):
+            if action.code in self.TOLD:
                 self._say(action.message)
 
     def _say(self, message: str) -> None:
@@ -87,6 +68,6 @@ class ProvisionStory:
         self._line(f"{minutes:4d}:{seconds:02d}  {message}")
 
 
-def _expect(condition: bool, what: str) -> None:
+def expect(condition: bool, what: str) -> None:
     if not condition:
         raise NodesmithError(f"the demo went wrong: {what}")

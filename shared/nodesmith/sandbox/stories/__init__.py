@@ -1,0 +1,1 @@
+"""The demo's stories, played in the simulated world through the registered functions."""
