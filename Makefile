@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test oracle bench bench-landing bench-idle check format install
+.PHONY: demo sandbox test oracle bench bench-landing bench-idle bench-moves bench-day check format install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -29,6 +29,12 @@ bench-landing: .venv/dev
 
 bench-idle: .venv/dev
 	@$(BIN)/python -m benchmarks.idle $(FLAGS)
+
+bench-moves: .venv/dev
+	@$(BIN)/python -m benchmarks.moves $(BENCH) $(FLAGS)
+
+bench-day: .venv/dev
+	@$(BIN)/python -m benchmarks.day $(FLAGS)
 
 check: .venv/dev
 	$(BIN)/ruff check .
