@@ -12,7 +12,7 @@ from nodesmith.provisioning.commitments import all_commitments, drawn_on
 from nodesmith.provisioning.overlays import Overlaid
 from nodesmith.scheduling.node_affinity import LabelTable
 
-# Nodes by their size, where a commitment could cover them, and their own price.
+# The nodes that a commitment could cover, by their size and their own price.
 Tab = Counter[tuple[str, float]]
 
 
@@ -40,24 +40,26 @@ class Bill:
         return self._prices[node.name]
 
     def tab(self, nodes: Iterable[Node]) -> Tab:
-        return Counter(map(self._entry, nodes))
+        coverable = filter(_is_coverable, nodes) if self._commitments else ()
+        return Counter((node.vm_size.lower(), self.price(node)) for node in coverable)
 
-    def total(self, tab: Tab) -> float:
+    def saving(self, tab: Tab, removed: Sequence[Node], launched: Sequence[Node]) -> float:
         """A commitment is paid for whether it is used or not, so what it covers adds nothing."""
-        shares = self._uncovered(tab)
-        return sum(price * count * shares.get(size, 1) for (size, price), count in tab.items())
-
-    def saving(self, tab: Tab, removed: Iterable[Node], launched: Iterable[Node]) -> float:
-        return self.total(tab) - self.total(tab + self.tab(launched) - self.tab(removed))
+        saving = sum(map(self.price, removed)) - sum(map(self.price, launched))
+        if not self._commitments:
+            return saving
+        after = tab + self.tab(launched) - self.tab(removed)
+        return saving + self._covered(after) - self._covered(tab)
 
     def each(self, nodes: Sequence[Node]) -> dict[str, float]:
-        """The total, divided among the nodes."""
+        """What they cost together, divided among them."""
         shares = self._uncovered(self.tab(nodes))
-        return {n.name: round(self.price(n) * shares.get(self._entry(n)[0], 1), 8) for n in nodes}
+        own = (shares.get(n.vm_size.lower(), 1) if _is_coverable(n) else 1 for n in nodes)
+        return {n.name: round(self.price(n) * s, 8) for n, s in zip(nodes, own, strict=True)}
 
-    def _entry(self, node: Node) -> tuple[str, float]:
-        coverable = self._commitments and node.capacity_type == labels.ON_DEMAND
-        return node.vm_size.lower() if coverable else "", self.price(node)
+    def _covered(self, tab: Tab) -> float:
+        shares = self._uncovered(tab)
+        return sum(price * count * (1 - shares[size]) for (size, price), count in tab.items())
 
     def _uncovered(self, tab: Tab) -> dict[str, float]:
         nodes: Counter[str] = Counter()
@@ -65,3 +67,7 @@ class Bill:
             nodes[size] += count
         left = drawn_on(self._commitments, nodes)[1]
         return {size: left[size] / count for size, count in nodes.items() if count}
+
+
+def _is_coverable(node: Node) -> bool:
+    return node.capacity_type == labels.ON_DEMAND

@@ -1,7 +1,7 @@
 """What is left of limits, quota and ceilings, as nodes come and go."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from nodesmith.disruption.bill import Bill
 from nodesmith.model.nodepools import NODES
@@ -17,6 +17,7 @@ SPEND: Cap = ("ceiling", "usdPerHour")
 class Caps:
     def __init__(self, snapshot: Snapshot, bill: Bill) -> None:
         self._bill = bill
+        self._taken: dict[str, list[tuple[Cap, float]]] = {}
         self.left: dict[Cap, float] = {("quota", k): v for k, v in snapshot.catalog.quota.items()}
         if snapshot.usd_per_hour_left is not None:
             self.left[SPEND] = snapshot.usd_per_hour_left
@@ -49,11 +50,14 @@ class Caps:
                 return f"{owner}{names[-1]} {kind}"
         return ""
 
-    def _takes(self, node: Node) -> Iterator[tuple[Cap, float]]:
+    def _takes(self, node: Node) -> list[tuple[Cap, float]]:
+        if node.name in self._taken:
+            return self._taken[node.name]
         amounts = {**node.capacity, NODES: 1}.items()
         takes: dict[Cap, float] = {("limit", node.node_pool, name): n for name, n in amounts}
         if size := self._bill.sizes.get(node.vm_size.lower()):
             takes |= {("quota", name): size.vcpus for name in size.quota_names(node.capacity_type)}
         if not node.handed_to:
             takes[SPEND] = self._bill.list_price(node) or 0
-        return ((cap, amount) for cap, amount in takes.items() if cap in self.left)
+        self._taken[node.name] = [pair for pair in takes.items() if pair[0] in self.left]
+        return self._taken[node.name]

@@ -159,14 +159,17 @@ class _Rehearsal:
         self._hosts = {host.node.name: host for host in problem.existing.hosts}
         self._group = {pod.key: group for group in problem.groups for pod in group.pods}
         self._present = self._hosts.keys() - rehousing.launch.keys()
+        self._nodes_in = {view: Counter[Hashable]() for view in self._census.views}
+        for view in self._nodes_in:
+            view.domains = set()
+        self._count_nodes(self._present, 1)
 
     def empties(self, name: str, placement: Mapping[str, str]) -> bool:
         """If so, that has been done."""
         if not self._needed:
             return True
-        present = self._present | set(placement.values())
-        for view in self._census.views:
-            view.domains = {view.domain(self._hosts[each]) for each in present} - {None}
+        arriving = set(placement.values()) - self._present
+        self._count_nodes(arriving, 1)
         pods = movers(self._layout.pods[name])
         staying = [pod for pod in pods if self._layout.situation.replicas.surges(pod)]
         self._count(pods, name, -1)
@@ -179,8 +182,10 @@ class _Rehearsal:
         # The old pods may have hidden a gap in a spread.
         done = not waiting and all(self._stands(pod, placement[pod.key]) for pod in staying)
         if done:
-            self._present = present - {name}
+            self._present = (self._present | arriving) - {name}
+            self._count_nodes([name], -1)
         else:
+            self._count_nodes(arriving, -1)
             for pod in (pod for pod in pods if pod not in waiting):
                 self._count([pod], placement[pod.key], -1)
             self._count(pods, name, 1)
@@ -197,6 +202,13 @@ class _Rehearsal:
         allowed = all(check.allows(self._hosts[name], {}) for check in self._group[pod.key].hard)
         self._count([pod] * allowed, name, 1)
         return allowed
+
+    def _count_nodes(self, names: Collection[str], change: int) -> None:
+        for view, nodes in self._nodes_in.items():
+            for name in names:
+                if (domain := view.domain(self._hosts[name])) is not None:
+                    nodes[domain] += change
+                    (view.domains.add if nodes[domain] else view.domains.discard)(domain)
 
     def _count(self, pods: Sequence[Pod], name: str, change: int) -> None:
         for pod in pods:

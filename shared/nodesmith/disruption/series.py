@@ -28,6 +28,8 @@ class Cutter:
         layout = self.layout
         self._nodes, self._first_caps = dict(layout.nodes), layout.caps.fork()
         self._pods = {name: [pod.key for pod in movers(own)] for name, own in layout.pods.items()}
+        present = layout.situation.nodes.values()
+        self._unready = Counter(n.governor for n in present if not n.ready and not n.starting)
         drawn_by = layout.situation.pod_budgets.drawn_by
         self._drawn = {name: drawn_by(movers(own)) for name, own in layout.pods.items()}
 
@@ -90,7 +92,7 @@ class Cutter:
     def _may_join(self, move: Move, name: str) -> bool:
         situation, pool = self.layout.situation, self._nodes[name].governor
         most = widest_move(situation.pools[pool], self._members[pool], UNDERUSED.reason.value)
-        most -= sum(not node.ready and not node.starting for node in situation.members[pool])
+        most -= self._unready[pool]
         drawn = sum((self._drawn[other] for other in move.remove), Counter[str]())
         return (
             len(move.remove) < _MOST_NODES_IN_A_MOVE

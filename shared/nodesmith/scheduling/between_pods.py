@@ -35,6 +35,7 @@ class RulesBetweenPods:
         )
         self._index = SelectorIndex(selectors, objects.namespaces)
         self._ports = PortsInUse(port for needs in everyone for port in needs.ports)
+        self._marks: dict[Hashable, Marks] = {}
 
     def selecting(self, pod: Pod) -> frozenset[PodSelector]:
         """Pods with equal needs that the same selectors pick are interchangeable."""
@@ -52,7 +53,12 @@ class RulesBetweenPods:
         )
 
     def marks(self, pod: Pod) -> Marks:
-        return self.census.marks(self._traits(pod)) if self.census.views else ()
+        if not self.census.views:
+            return ()
+        key = (pod.needs, self.selecting(pod), pod.terminating)
+        if (marks := self._marks.get(key)) is None:
+            marks = self._marks[key] = self.census.marks(self._traits(pod))
+        return marks
 
     def _traits(self, pod: Pod) -> Traits:
         needs = pod.needs
