@@ -9,6 +9,7 @@ from nodesmith.control.rivals import launch_blocker
 from nodesmith.control.state import Facts
 from nodesmith.control.survey import survey
 from nodesmith.control.tick import Tick
+from nodesmith.disruption.deferring import without_early_launches
 from nodesmith.disruption.moves import Reason, Series
 from nodesmith.disruption.outlook import Outlook
 from nodesmith.disruption.situation import Situation
@@ -28,12 +29,12 @@ def start_moves(tick: Tick, seen: Situation, outlook: Outlook, causes: dict[str,
     if starting and (why := _hindrance(tick, survey(tick)[0])):
         tick.amend_agenda(lambda agenda: _note_once(agenda, tick.now, f"No move starts: {why}"))
         starting = []
+    later = {name for series in outlook.series for name in series.removed}
     drains: list[Drain] = []
-    for series in starting:
+    for series in without_early_launches(seen, starting, later):
         drains.append(drain := drain_for(tick, seen, series))
         drain.cause = causes.get(drain.node_pool, "")
         drain.canary = series.due.reason is Reason.DRIFTED and drain.node_pool in seen.unproven
-    later = {name for series in outlook.series for name in series.removed}
     steer_pods_away(tick, later if drains or tick.agenda.drains else set())
     tick.keep_lease()
     enlist(tick, drains)

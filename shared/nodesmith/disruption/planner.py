@@ -26,8 +26,7 @@ _EMPTY = Due(Reason.EMPTY, "it is empty")
 def plan_moves(situation: Situation) -> Outlook:
     layout, due = Layout(situation), situation.due
     kept = {n: k for n, node in situation.nodes.items() if (k := keeper(situation, node))}
-    closed = {*due, *situation.leaving, *situation.filling}
-    closed.update(name for name, node in situation.nodes.items() if node.notice)
+    closed = closed_nodes(situation)
     if kept.keys() != situation.nodes.keys():
         kept = {each.node: each for each in seat_waiting_pods(layout, closed)} | kept
     series = []
@@ -55,6 +54,12 @@ def plan_moves(situation: Situation) -> Outlook:
     waits = [gate.admit(each) for each in series]
     staying = [kept[name] for name in situation.nodes if name in kept and name in layout.nodes]
     return Outlook(layout, series, waits, staying, worth)
+
+
+def closed_nodes(situation: Situation) -> set[str]:
+    """Those that take no pods."""
+    noticed = (name for name, node in situation.nodes.items() if node.notice)
+    return {*situation.due, *situation.leaving, *situation.filling, *noticed}
 
 
 def _urgency(situation: Situation, name: str) -> tuple[object, ...]:
