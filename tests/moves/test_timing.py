@@ -83,6 +83,17 @@ def test_the_clusters_own_maintenance_schedule_can_be_the_window(sim):
     assert moves_within(sim, 30)
 
 
+@pytest.mark.parametrize("followed", [True, False])
+def test_an_unreadable_aks_schedule_alerts_and_stops_moves_only_if_it_is_followed(sim, followed):
+    name = "aksManagedNodeOSUpgradeSchedule"
+    sim.cluster.maintenance_windows[name] = WEEKLY
+    own = Maintenance(windows=(Window("08:00", "12:00"),), aks_schedule=name if followed else None)
+    wasteful(sim, 1, app("web", 2, "500m"), maintenance=own)
+    assert moves_within(sim, 300) is not followed
+    assert len(journal(sim, "review-failing")) == followed
+    assert any("`startTime`" in warning for warning in windows(sim)["warnings"])
+
+
 @pytest.mark.parametrize(
     ("schedule", "warning"),
     [(None, "at any time"), ("Monday", "outside the windows, next at Mon"), ("Saturday", None)],

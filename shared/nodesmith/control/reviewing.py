@@ -3,10 +3,11 @@
 It has a lease of its own, so that planning never keeps a pending pod waiting.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from nodesmith.control.agenda import Agenda, load_agenda
+from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.assisting.budgets import keep_budgets
 from nodesmith.control.assisting.static_pools import as_of_their_sources
 from nodesmith.control.drift import drift_cause, outdated, read_images
@@ -43,7 +44,7 @@ def review_if_due(ports: Ports, settings: Settings, cluster: ClusterId) -> None:
     with visit(ports, settings, cluster, "review-lease") as tick:
         stored = last_review(ports.store, cluster)
         review = stored.load_if_readable() or Review(at=tick.now)
-        review.at, review.failure = tick.now, ""
+        failed_before, review.at, review.failure = bool(review.failure), tick.now, ""
         _book_next(tick)
         try:
             _review(tick, review)
@@ -52,6 +53,14 @@ def review_if_due(ports: Ports, settings: Settings, cluster: ClusterId) -> None:
         except NodesmithError as error:
             review.failure = str(error)
         stored.replace(review)
+        if failed_before and review.failure:
+            tick.amend_agenda(partial(_alert_once, now=tick.now, failure=review.failure))
+
+
+def _alert_once(agenda: Agenda, now: datetime, failure: str) -> None:
+    if not any(entry.code == "review-failing" for entry in agenda.journal[-1:]):
+        message = f"No move is planned, because the review keeps failing: {failure}"
+        agenda.note(now, "review-failing", message, alert=True)
 
 
 def _book_next(tick: Tick) -> None:
@@ -116,15 +125,26 @@ def _square(tick: Tick, review: Review) -> None:
     if timed and not (
         review.schedules_read_at and tick.now < review.schedules_read_at + _WHILE_CLOSED
     ):
-        schedules = tick.aks.maintenance_windows()
-        tick.amend_agenda(lambda agenda: setattr(agenda, "aks_windows", schedules))
-        review.schedules_read_at = tick.now
+        _read_schedules(tick, review)
     review.warnings += channel_warnings(
         facts.cluster, tick.agenda.aks_windows or {}, tick.calendar, tick.now
     )
     if tick.policy.mode == "assist":
         pools = as_of_their_sources(tick, tick.objects).node_pools
         review.warnings += expiry_warnings(pools, tick.calendar)
+
+
+def _read_schedules(tick: Tick, review: Review) -> None:
+    try:
+        schedules = tick.aks.maintenance_windows()
+    except ArmError as error:
+        if tick.policy.maintenance.aks_schedule:
+            raise
+        # They were wanted only for a warning.
+        review.warnings.append(f"The cluster's planned maintenance could not be read: {error}")
+        return
+    tick.amend_agenda(lambda agenda: setattr(agenda, "aks_windows", schedules))
+    review.schedules_read_at = tick.now
 
 
 def _plan(tick: Tick, review: Review) -> None:
