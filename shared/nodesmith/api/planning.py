@@ -12,7 +12,7 @@ from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.plan import Plan, launch_text
 from nodesmith.provisioning.planner import make_plan
-from nodesmith.provisioning.standing import with_headroom
+from nodesmith.provisioning.standing import static_plans, with_headroom
 
 
 def plan_with_advice(snapshot: Snapshot) -> Plan:
@@ -24,7 +24,12 @@ def plan_with_advice(snapshot: Snapshot) -> Plan:
             alike.setdefault((finding.subject.kind, finding.message), []).append(finding)
     more = {first: len(others) for first, *others in alike.values()}
     texts = (f"{f} (and so for {n} more)" if n else str(f) for f, n in more.items())
-    return replace(plan, warnings=(*plan.warnings, *texts))
+    static = (
+        f"Static NodePool {pool.name} also gets {len(own.nodes)} node(s) for "
+        f"${own.usd_per_hour:.3f} an hour, which this plan neither counts nor uses."
+        for pool, own in static_plans(snapshot)
+    )
+    return replace(plan, warnings=(*plan.warnings, *texts, *static))
 
 
 def explain_pod(snapshot: Snapshot, name: str, namespace: str | None) -> dict[str, Any]:
