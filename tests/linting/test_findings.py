@@ -4,6 +4,7 @@ import pytest
 
 import nodesmith
 from nodesmith.sandbox.fixtures import deployment
+from tests.support.dumps import policy
 from tests.support.objects import (
     CAPACITY,
     HOST,
@@ -115,6 +116,19 @@ def window(nodes, schedule, duration, **fields):
 )
 def test_budgets_that_never_or_always_allow(budgets, expected):
     assert codes(sound(budgets=budgets)) == expected
+
+
+def test_a_budget_that_was_meant_as_a_window_is_pointed_to_a_real_one():
+    own = findings(sound(budgets=[window("1", "0 3 * * sat", "2h")]))
+    (message,) = (each["message"] for each in own if each["code"] == "budget-always-allows")
+    assert "outside" in message and "maintenance.windows" in message
+
+
+def test_a_window_in_an_unknown_zone_is_an_error():
+    own = {"start": "01:00", "end": "05:00", "timeZone": "Europe/Londn"}
+    (found,) = findings(policy(maintenance={"windows": [own]}))
+    assert (found["severity"], found["code"]) == ("error", "window-invalid")
+    assert "Europe/Londn" in found["message"]
 
 
 def test_a_schedule_is_shown_with_its_next_window():

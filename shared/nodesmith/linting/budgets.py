@@ -61,7 +61,8 @@ def budget_findings(pool: NodePool, now: datetime | None) -> Iterator[Finding]:
     if set(outside) - {"Empty"}:
         message = (
             f"no budget applies outside the schedules, so all nodes may then go at once "
-            f"({', '.join(outside)}); add a budget without a schedule"
+            f"({', '.join(outside)}); add a budget without a schedule. To allow disruption only "
+            "at certain times, set maintenance.windows in the ClusterPolicy"
         )
         yield Finding("warning", "budget-always-allows", message, _PATH)
 
