@@ -8,17 +8,27 @@ import msgspec
 import pytest
 
 from nodesmith.adapters.kube_access import Endpoint
+from nodesmith.control.agenda import Agenda
 from nodesmith.control.documents import Stored
 from nodesmith.control.market import Cached, Refusals
 from nodesmith.control.report import Report
+from nodesmith.control.review_record import Review
 from nodesmith.control.state import ClusterState, Facts
 from nodesmith.model.catalog import VmSize
 from nodesmith.model.policy import ClusterPolicy
+from nodesmith.sandbox.task_hub import Instance
 
-SAMPLES = json.loads(Path(__file__).with_name("stored-v1.json").read_text())
+HERE = Path(__file__).parent
+SAMPLES = {
+    f"{file.stem}/{Path(name).stem}": body
+    for file in sorted(HERE.glob("stored-*.json"))
+    for name, body in json.loads(file.read_text()).items()
+}
 KINDS = {
     "demo": ClusterPolicy,
     "state": ClusterState,
+    "agenda": Agenda,
+    "review": Review,
     "facts": Facts,
     "endpoint": Endpoint,
     "last-run": Report,
@@ -38,9 +48,20 @@ def within(old, new):
     return old == new
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_stored_blob_opens_with_nothing_lost(sim, kind):
-    (sample,) = (body for name, body in SAMPLES.items() if Path(name).stem == kind)
-    sim.store.write("sample", json.dumps(sample).encode(), None)
-    opened = Stored(sim.store, "sample", KINDS[kind]).load()
-    assert within(sample["data"], json.loads(msgspec.json.encode(opened)))
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_stored_blob_opens_with_nothing_lost(sim, name):
+    sim.store.write("sample", json.dumps(SAMPLES[name]).encode(), None)
+    opened = Stored(sim.store, "sample", KINDS[Path(name).name]).load()
+    assert within(SAMPLES[name]["data"], json.loads(msgspec.json.encode(opened)))
+
+
+@pytest.mark.parametrize("completed", [0, 1, 4, 9])
+def test_a_running_orchestration_replays_as_it_ran_and_goes_on(sim, completed):
+    """The task hub raises an error if the replay departs from the recorded actions."""
+    own = json.loads((HERE / "orchestration-v1.json").read_text())
+    history, actions = own["history"][: 2 * completed + 2], own["actions"][: completed + 1]
+    instance = Instance(own["id"], own["name"], own["input"], history, actions, completed)
+    sim.register()
+    sim.host.hub.running[instance.id] = instance
+    sim.run(600)
+    assert instance.completed > completed and not sim.host.hub.running

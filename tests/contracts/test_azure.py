@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from nodesmith.control.arm_errors import ArmError, Fault
+from nodesmith.model.maintenance import AksWindow
 from nodesmith.sandbox.arm import routes
 from tests.support.worlds import wait
 
@@ -117,3 +118,23 @@ def test_sizes_come_with_their_linux_prices(world):
     assert (size.vcpus, size.memory_gib, size.zones) == (4, 16, ("1", "2", "3"))
     assert (size.usd_per_hour, size.spot_usd_per_hour, size.max_data_disks) == (0.192, 0.0384, 8)
     assert "no VM size" in str(refused(compute.sizes, "atlantis"))
+
+
+def test_the_latest_image_and_the_planned_maintenance_are_read(world, aks):
+    weekly = {"weekly": {"intervalWeeks": 2, "dayOfWeek": "Saturday"}}
+    barred = {"start": "2026-12-20", "end": "2027-01-03"}
+    world.cluster.maintenance_windows["aksManagedAutoUpgradeSchedule"] = {
+        "schedule": weekly,
+        "startTime": "01:00",
+        "durationHours": 4,
+        "utcOffset": "+05:30",
+        "startDate": "2026-01-01",
+        "notAllowedDates": [barred],
+    }
+    assert aks.maintenance_windows() == {
+        "aksManagedAutoUpgradeSchedule": AksWindow(
+            weekly, "01:00", 4, "+05:30", "2026-01-01", (barred,)
+        )
+    }
+    assert aks.latest_image("system") == world.cluster.latest_image
+    assert refused(aks.latest_image, "nothing").status == 404

@@ -22,7 +22,7 @@ from tests.support.draining import (
     stages,
     wasteful,
 )
-from tests.support.objects import manifest
+from tests.support.objects import attachment
 from tests.support.worlds import events, intercepted, own_vms, wait, writes
 
 SLOW = {STARTS_IN: "40"}
@@ -131,15 +131,6 @@ def test_a_node_is_deleted_only_after_its_pods_have_stopped_and_its_agents_are_l
     with intercepted(sim, "aks", "delete_machines", before=lambda: seen.append(on_it())):
         settle(sim)
     assert seen == [(["kube-system", "kube-system"], 2)]
-
-
-def attachment(node):
-    spec = {
-        "attacher": "disk.csi.azure.com",
-        "nodeName": node,
-        "source": {"persistentVolumeName": "pv"},
-    }
-    return manifest("storage.k8s.io/v1", "VolumeAttachment", "a", spec=spec)
 
 
 @pytest.mark.parametrize("detaches", [True, False])

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from nodesmith.sandbox.task_hub import Instance, replay_request
+from tests.support.draining import review
 from tests.support.events import rolled
+from tests.support.reference_data import ROOT
 from tests.support.worlds import make_pending, run_pods
 
 pytestmark = pytest.mark.xdist_group("real")
@@ -54,6 +57,21 @@ def test_microsofts_worker_loads_the_app_and_its_functions_buy_a_node(installed,
     assert result["triggers"]["wake"]["authLevel"].lower() == "function"
     assert real.cloud.vms_bought == 1
     run_pods(real, 3)
+
+
+def test_microsofts_worker_runs_the_review_the_orchestrator_and_its_activity(installed, real):
+    recorded = json.loads((ROOT / "tests/app/orchestration-v1.json").read_text())
+    ticket = json.loads(recorded["input"]) | {"cluster": str(real.cluster.id)}
+    client = {"taskHubName": "test", "creationUrls": {}, "managementUrls": {}}
+    result = in_the_worker(
+        installed,
+        ("maintain", "timer", "json", {"IsPastDue": False}, {"client": client}),
+        ("drain", "context", "json", json.loads(replay_request(Instance(**recorded)))),
+        ("drain_step", "ticket", "json", ticket),
+    )
+    reviewed, replayed, stepped = result["outcomes"]
+    assert (reviewed, review(real).failure, stepped["done"]) == ("done", "", True), result
+    assert [action for group in replayed["actions"] for action in group] == recorded["actions"]
 
 
 def test_a_faulty_setting_stops_the_app_from_loading(installed):

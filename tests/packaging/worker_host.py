@@ -1,6 +1,7 @@
 """Plays the Functions host to Microsoft's Python worker. Runs on 3.13, in a process of its own.
 
-Arguments: the app's folder, and a JSON list of [function, parameter, kind, payload] to invoke.
+Arguments: the app's folder, and a JSON list of [function, parameter, kind, payload] to invoke,
+each with its other input bindings if it has any.
 Prints the indexed bindings, and the outcome of each invocation.
 """
 
@@ -35,15 +36,19 @@ def failure(response):
     return getattr(getattr(response.result, "exception", None), "message", None)
 
 
-async def invoke(function, parameter, kind, payload):
+async def invoke(function, parameter, kind, payload, others=None):
     if kind == "http":
         data = Message(http=Message(headers={}, query={}, body=Message(), **payload))
     else:
         data = Message(json=json.dumps(payload))
+    texts = {name: Message(string=json.dumps(value)) for name, value in (others or {}).items()}
     invocation = Message(
         invocation_id="1",
         function_id=function.function_id,
-        input_data=[Message(name=parameter, data=data, rpc_data=None)],
+        input_data=[
+            Message(name=name, data=value, rpc_data=None)
+            for name, value in {parameter: data, **texts}.items()
+        ],
         trigger_metadata={},
         trace_context=Message(trace_parent="", trace_state="", attributes={}),
         retry_context=Message(retry_count=0, max_retry_count=0, exception=None),
@@ -52,7 +57,9 @@ async def invoke(function, parameter, kind, payload):
         binding.WhichOneof = lambda _: "data"
     response = await worker.invocation_request(request(invocation_request=invocation))
     returned = getattr(response, "return_value", None)
-    return failure(response) or (returned.http.status_code if returned else "done")
+    if failure(response) or not returned:
+        return failure(response) or "done"
+    return returned.http.status_code if kind == "http" else json.loads(returned.json)
 
 
 async def main(folder, calls):

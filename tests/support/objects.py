@@ -130,3 +130,9 @@ def buffer(deployment, **spec):
     reference = {"apiGroup": "apps", "kind": "Deployment", "name": deployment}
     spec = {"scalableRef": reference, **spec}
     return manifest("autoscaling.x-k8s.io/v1beta1", "CapacityBuffer", deployment, spec=spec)
+
+
+def attachment(node):
+    source = {"persistentVolumeName": "pv"}
+    spec = {"attacher": "disk.csi.azure.com", "nodeName": node, "source": source}
+    return manifest("storage.k8s.io/v1", "VolumeAttachment", "a", spec=spec)
