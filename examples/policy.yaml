@@ -10,6 +10,14 @@ spec:
   ceilings:
     launchesPerHour: 200
     usdPerHour: 100
+  maintenance:
+    windows:
+    - {days: [Sat], start: "01:00", end: "05:00", timeZone: Europe/London}
+    # freezes:
+    # - {start: 2026-12-20, end: 2027-01-03, timeZone: Europe/London, reason: the holidays}
+  # disruption:
+  #   spotToSpot: true
+  #   onlyReplica: keep
   # prices:
   #   discountPercent: 8
   #   reservations: [{vmSize: Standard_D8as_v5, count: 12}]
