@@ -38,6 +38,23 @@ def test_the_same_input_gives_the_same_bytes_and_only_a_window_holds_a_move_back
 
 
 @pytest.mark.parametrize(
+    ("command", "example", "old", "new", "warnings"),
+    [
+        ("windows", POLICY, "kind: ClusterPolicy", "kind: ClusterPolcy", ["mean", "always open"]),
+        ("consolidate", RUNNING, "    name: general-a", "    name: other", ["such as general-a"]),
+        ("consolidate", RUNNING, "kind: Pod\n", "kind: Secret\n", ["every node looks empty"]),
+    ],
+)
+def test_an_input_with_a_part_missing_is_warned_of(command, example, old, new, warnings):
+    text = example[1].read_text()
+    whole, broken = (
+        " ".join(answer(command, "-f", "-", input=each)["warnings"])
+        for each in (text, text.replace(old, new))
+    )
+    assert [(w in whole, w in broken) for w in warnings] == [(False, True)] * len(warnings)
+
+
+@pytest.mark.parametrize(
     ("arguments", "says"),
     [
         (("consolidate",), "give manifests with -f"),

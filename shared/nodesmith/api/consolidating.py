@@ -1,6 +1,6 @@
 """`nodesmith consolidate`, and `nodesmith explain node/NAME`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -48,15 +48,26 @@ def consolidation(situation: Situation) -> dict[str, Any]:
         warnings.append(f"Sizes without a price are left out of the costs: {', '.join(sizes)}")
     if pending := sum(pod.wants_node for pod in snapshot.objects.pods):
         warnings.append(f"{pending} pod(s) have no node; `nodesmith plan` says what they need.")
-    if not situation.nodes:
-        warnings.append(
-            "There are no Nodes in the input; give a dump of a cluster, or --kubeconfig."
-        )
+    warnings += _gaps(situation)
     return outlook.to_json() | {
         "warnings": warnings,
         "region": snapshot.catalog.region,
         "nodeModel": snapshot.node_model.value,
     }
+
+
+def _gaps(situation: Situation) -> Iterator[str]:
+    """Half a dump makes nodes look emptier than they are."""
+    hosts = {pod.node for pod in situation.snapshot.objects.pods if pod.node}
+    if not situation.nodes:
+        yield "There are no Nodes in the input; give a dump of a cluster, or --kubeconfig."
+    elif not hosts:
+        yield "No pod in the input is on a node, so every node looks empty."
+    elif absent := sorted(hosts - situation.nodes.keys()):
+        yield (
+            f"Pods on {len(absent)} node(s) that are not in the input, such as {absent[0]}, "
+            "are left out."
+        )
 
 
 def node_named(name: str) -> str | None:

@@ -17,6 +17,7 @@ from nodesmith.disruption.channels import expiry_warnings
 from nodesmith.disruption.closing import closing_budgets
 from nodesmith.disruption.spans import Span, moment_text, without
 from nodesmith.errors import InputError
+from nodesmith.manifests.defaults import NO_NODE_POOL
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.snapshot import NodeModel
 
@@ -25,6 +26,8 @@ def windows_of_files(inputs: Inputs, now: datetime | None, count: int) -> dict[s
     situation = situation_of(inputs, now, with_drift=True)
     plan = consolidation(situation) if situation.nodes else None
     answer = _windows(situation.calendar, [], plan, situation.now, count)
+    noted = plan["warnings"] if plan else situation.snapshot.objects.warnings
+    answer["warnings"] += (w for w in noted if plan or w != NO_NODE_POOL)
     if situation.snapshot.node_model is NodeModel.NAP:
         answer["warnings"] += expiry_warnings(situation.pools.values(), situation.calendar)
     return answer
@@ -75,6 +78,8 @@ def _windows(
     moves = plan["moves"] if plan else []
     saving = plan["currentUsdPerHour"] - plan["targetUsdPerHour"] if plan else 0
     warnings = [f"No node is disrupted: {calendar.fault}"] if calendar.fault else []
+    if not (calendar.is_restricted or calendar.fault):
+        warnings.append("No ClusterPolicy sets a window or a freeze, so it is always open.")
     warnings += [
         f"AKS has scheduled maintenance from {moment_text(start)}, in which no move is made."
         for start, last in upkeep

@@ -44,6 +44,10 @@ class Calendar:
         return bool(self.weekly or self.aks)
 
     @property
+    def is_restricted(self) -> bool:
+        return self.has_windows or bool(self.freezes)
+
+    @property
     def zone(self) -> ZoneInfo:
         """In which its owner thinks."""
         return self.weekly[0].zone if self.weekly else ZoneInfo("UTC")

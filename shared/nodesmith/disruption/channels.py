@@ -16,7 +16,7 @@ from nodesmith.model.nodepools import NodePool
 def channel_warnings(
     cluster: ManagedCluster, schedules: Mapping[str, AksWindow], calendar: Calendar, now: datetime
 ) -> Iterator[str]:
-    if not (calendar.has_windows or calendar.freezes):
+    if not calendar.is_restricted:
         return
     for setting, channel, name in (
         ("upgradeChannel", cluster.upgrade_channel, "aksManagedAutoUpgradeSchedule"),
@@ -38,7 +38,7 @@ def channel_warnings(
 
 def expiry_warnings(pools: Iterable[NodePool], calendar: Calendar) -> Iterator[str]:
     """For NodePools that NAP runs."""
-    for pool in pools if calendar.has_windows or calendar.freezes else ():
+    for pool in pools if calendar.is_restricted else ():
         if pool.expire_after is not None:
             yield (
                 f"NodePool {pool.name} has expireAfter: {format_duration(pool.expire_after)}, and "

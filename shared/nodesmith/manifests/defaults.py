@@ -24,6 +24,10 @@ NAP_NODE_POOLS = (
         budgets=(Budget("30%"),),
     ),
 )
+NO_NODE_POOL = (
+    "There is no NodePool; assuming NAP's `default` and `system-surge` pools "
+    "(amd64, on-demand, D family)."
+)
 
 
 def with_defaults(objects: Objects) -> Objects:
@@ -33,10 +37,7 @@ def with_defaults(objects: Objects) -> Objects:
     if pools:
         warnings += [f"There is no AKSNodeClass {n}; assuming default settings." for n in missing]
     else:
-        warnings.append(
-            "There is no NodePool; assuming NAP's `default` and `system-surge` pools "
-            "(amd64, on-demand, D family)."
-        )
+        warnings.append(NO_NODE_POOL)
     return structs.replace(
         objects,
         node_pools=pools or NAP_NODE_POOLS,
