@@ -1,9 +1,13 @@
 """Which moves `consolidate` finds."""
 
+from dataclasses import replace
+
 import pytest
 
+from nodesmith.api.consolidating import consolidation, situation_of
+from nodesmith.api.inputs import Inputs
 from nodesmith.sandbox.fixtures import deployment
-from tests.support.dumps import codes, end_sizes, machine, moves_of, policy, pool, replica
+from tests.support.dumps import NOW, codes, end_sizes, machine, moves_of, policy, pool, replica
 from tests.support.objects import (
     CAPACITY,
     SKU,
@@ -18,6 +22,7 @@ from tests.support.objects import (
     spread,
     term,
 )
+from tests.support.planning import CATALOG, through_files
 
 SPOT = require(CAPACITY, "spot")
 
@@ -95,6 +100,24 @@ def test_a_saving_must_be_worth_it_and_pay_back_the_overlap(price, settings, cod
         pool(only_size("D8s_v5", "E8s_v5")), cheaper, policy(disruption=settings), full
     )
     assert codes(answer).get("a") == code
+
+
+@pytest.mark.parametrize(
+    ("used", "price", "moves"),
+    [(3, 0.35, True), (4, 0.35, False), (4, 0.3, True), (5, 0.3, False), (5, 0.2, True)],
+)
+def test_the_fewer_moves_a_workload_has_left_the_more_one_must_save(used, price, moves):
+    """Of its six a day. Its only pod is on a node that costs 0.4."""
+
+    def planned(file, catalog):
+        seen = situation_of(Inputs([str(file)], str(catalog)), NOW)
+        return consolidation(replace(seen, moved={"default/Deployment/web": used}))
+
+    cheaper = overlay("deal", require(SKU + "name", "Standard_E8s_v5"), price=str(price))
+    objects = [pool(only_size("D8s_v5", "E8s_v5")), cheaper]
+    objects += machine("a", "D8s_v5", replica("web", "7750m"))
+    answer = through_files(planned, objects, CATALOG)
+    assert codes(answer) == ({} if moves else {"a": "move-cap"})
 
 
 def test_spot_is_replaced_by_spot_only_on_request_but_always_emptied():

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from nodesmith.disruption.bill import Bill
 from nodesmith.disruption.moves import OVERLAP
+from nodesmith.disruption.rationing import Rationing
 from nodesmith.disruption.replicas import movers
 from nodesmith.disruption.situation import Situation
 from nodesmith.model.duration import parse_duration
@@ -22,6 +23,7 @@ class Paying:
         self._situation, self._bill = situation, bill
         self._share = situation.settings.min_saving_percent / 100
         self._payback = parse_duration(situation.settings.payback)
+        self._rationing = Rationing(situation, bill)
         # By Balanced NodePool: the price of all its nodes, and the cost of disrupting them all.
         self._balanced = {
             name: (self._price(members), self._disruption(members))
@@ -33,13 +35,20 @@ class Paying:
         """What is saved beyond the least that would do."""
         overlap = OVERLAP / self._lasts(removed)
         least = (self._share * self._price(removed), overlap * self._price(launched))
-        return saving - max(*least, _LEAST_USD_PER_HOUR) + 1e-9
+        rationed, _ = self._rationing.least_saving(removed)
+        return saving - max(*least, rationed, _LEAST_USD_PER_HOUR) + 1e-9
 
     def objection(
         self, saving: float, removed: Sequence[Node], launched: Sequence[Node]
     ) -> tuple[str, str] | None:
         if saving <= 1e-9:
             return "no-saving", "no cheaper nodes were found for its pods"
+        asked, workload = self._rationing.least_saving(removed)
+        if saving < asked - 1e-9:
+            return "move-cap", (
+                f"moving its pods would save ${saving:.3f}/h, and what {workload} has left of "
+                f"movesPerPodPerDay is kept for savings of ${asked:.3f}/h or more"
+            )
         if self.surplus(saving, removed, launched) < 0:
             rule = "minSavingPercent, or than pays back the overlap"
             return "small-saving", f"moving its pods would save ${saving:.3f}/h, less than {rule}"
