@@ -26,6 +26,8 @@ def windows_of_files(inputs: Inputs, now: datetime | None, count: int) -> dict[s
     situation = situation_of(inputs, now, with_drift=True)
     plan = consolidation(situation) if situation.nodes else None
     answer = _windows(situation.calendar, [], plan, situation.now, count)
+    if not (situation.calendar.is_restricted or situation.calendar.fault):
+        answer["warnings"].append("The input sets no window and no freeze, so it is always open.")
     noted = plan["warnings"] if plan else situation.snapshot.objects.warnings
     answer["warnings"] += (w for w in noted if plan or w != NO_NODE_POOL)
     if situation.snapshot.node_model is NodeModel.NAP:
@@ -78,8 +80,6 @@ def _windows(
     moves = plan["moves"] if plan else []
     saving = plan["currentUsdPerHour"] - plan["targetUsdPerHour"] if plan else 0
     warnings = [f"No node is disrupted: {calendar.fault}"] if calendar.fault else []
-    if not (calendar.is_restricted or calendar.fault):
-        warnings.append("No ClusterPolicy sets a window or a freeze, so it is always open.")
     warnings += [
         f"AKS has scheduled maintenance from {moment_text(start)}, in which no move is made."
         for start, last in upkeep
