@@ -166,9 +166,10 @@ def test_nodes_of_one_age_expire_at_different_times_each_replaced_first(sim):
     up = []
     for _ in range(9):
         sim.clock.sleep(420)
-        up += settle(sim, lambda: len(sim.user_pods("Pending")), quiet=20)
+        up += settle(sim, lambda: len(set(names(sim)) - set(draining(sim))), quiet=20)
     starts = {e.at for e in sim.agenda().journal if e.code == "drain-started"}
     assert (old & set(names(sim)), len(starts) > 1, sim.cloud.vms_bought) == (set(), True, 8)
+    assert min(up) == 4
 
 
 @pytest.mark.parametrize("regardless", [False, True])
