@@ -72,20 +72,15 @@ class Rest:
         if status in tolerate:
             return None
         if not 200 <= status < 300:
-            message = f"HTTP {status}"
-            with suppress(msgspec.DecodeError, LookupError, TypeError):
-                message = msgspec.json.decode(data)["message"]
-            raise KubernetesError(f"Kubernetes: {method} {path.partition('?')[0]}: {message}")
+            raise _failure(method, path, _message(status, data))
         return data
 
     def ask(self, method: str, path: str, body: Any, expected: Container[int]) -> tuple[int, str]:
         """For a request whose refusal is an answer: the status, and the server's message."""
         status, data = self._transport.request(method, path, body)
-        message = f"HTTP {status}"
-        with suppress(msgspec.DecodeError, LookupError, TypeError):
-            message = msgspec.json.decode(data)["message"]
+        message = _message(status, data)
         if not (200 <= status < 300 or status in expected):
-            raise KubernetesError(f"Kubernetes: {method} {path}: {message}")
+            raise _failure(method, path, message)
         return status, message
 
     def items(self, path: str, optional: bool = False, **selectors: str) -> list[msgspec.Raw]:
@@ -126,3 +121,13 @@ class Rest:
             return msgspec.json.decode(data, type=_Page)
         except msgspec.DecodeError as error:
             raise KubernetesError(f"Kubernetes: GET {path}: not a whole list: {error}") from None
+
+
+def _message(status: int, data: bytes) -> str:
+    with suppress(msgspec.DecodeError, LookupError, TypeError):
+        return str(msgspec.json.decode(data)["message"])
+    return f"HTTP {status}"
+
+
+def _failure(method: str, path: str, message: str) -> KubernetesError:
+    return KubernetesError(f"Kubernetes: {method} {path.partition('?')[0]}: {message}")

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
@@ -51,12 +51,9 @@ class App:
         clusters = clusters_concerned(self.ports.store, event) if event else []
         for cluster in clusters:
             assert event
-            try:
+            # The loop reports it. Other failures have Event Grid try again.
+            with suppress(UnreadableError):
                 self._take_in(cluster, event)
-            except (
-                UnreadableError
-            ):  # The loop reports it. Other failures have Event Grid try again.
-                continue
         return self._reconcile(clusters, refresh=True)
 
     def _take_in(self, cluster: ClusterId, event: AzureEvent) -> None:

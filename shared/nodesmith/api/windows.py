@@ -11,7 +11,7 @@ from nodesmith.control.assisting.budgets import entries
 from nodesmith.control.ports import Ports
 from nodesmith.control.registry import Registry
 from nodesmith.control.review_record import last_review
-from nodesmith.control.signals import standing_news, upkeep_spans
+from nodesmith.control.signals import standing_news
 from nodesmith.disruption.calendar import YEAR, Calendar
 from nodesmith.disruption.channels import expiry_warnings
 from nodesmith.disruption.closing import closing_budgets
@@ -43,7 +43,7 @@ def windows_of_cluster(
     now, agenda = moment(now or ports.clock.now()), load_agenda(ports.store, cluster)
     review = last_review(ports.store, cluster).load_if_readable()
     calendar = Calendar(policy.spec.maintenance, agenda.aks_windows)
-    answer = _windows(calendar, upkeep_spans(agenda), review.plan if review else None, now, count)
+    answer = _windows(calendar, agenda.upkeep_spans(), review.plan if review else None, now, count)
     answer["warnings"] += (message for _, message in standing_news(agenda, now))
     answer["warnings"] += review.warnings if review else ["The cluster has not been reviewed yet."]
     if review and review.failure:
@@ -60,7 +60,7 @@ def windows_of_cluster(
 def drain_json(drain: Drain) -> dict[str, Any]:
     return {
         "id": drain.id,
-        "nodes": [name for step in drain.steps for name in step.remove],
+        "nodes": drain.removed,
         "reason": drain.due.reason.value,
         "stage": drain.stage.value,
         "waitsFor": drain.waits_for,

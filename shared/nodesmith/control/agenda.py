@@ -14,6 +14,7 @@ from nodesmith.control.documents import Stored
 from nodesmith.control.ports import Store
 from nodesmith.control.state import Hold, Record
 from nodesmith.disruption.moves import Due
+from nodesmith.disruption.spans import Span
 from nodesmith.model.maintenance import AksWindow
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.snapshot import Shape
@@ -99,6 +100,15 @@ class Drain(Record):
     def step(self) -> Step:
         return self.steps[0]
 
+    @property
+    def removed(self) -> list[str]:
+        """By this move and the later ones."""
+        return [name for step in self.steps for name in step.remove]
+
+    @property
+    def effect(self) -> str:
+        return f"{'saves' if self.saving >= 0 else 'adds'} ${abs(self.saving):.3f}/h"
+
     def claim_key(self, replacement: Replacement) -> str:
         return f"{self.id}/{replacement.name}"
 
@@ -175,6 +185,14 @@ class Agenda(Record):
 
     def leaving(self) -> set[str]:
         return {name for drain in self.drains.values() for name in drain.step.remove}
+
+    def going(self) -> set[str]:
+        """Those that are leaving, and those that later moves will remove."""
+        return {name for drain in self.drains.values() for name in drain.removed}
+
+    def upkeep_spans(self) -> list[Span]:
+        spans = ((each.start, each.end) for each in self.upkeep.values())
+        return sorted((start, end) for start, end in spans if start < end)
 
     def note(self, now: datetime, code: str, message: str, alert: bool = False) -> None:
         entry = Entry(at=now, code=code, message=message, alert=alert)

@@ -16,18 +16,15 @@ from nodesmith.model.pods import Pod
 
 
 def doomed_nodes(tick: Tick, wanted: Container[str], reserved: list[Kept]) -> set[str]:
-    claims = [claim for record in tick.state.pools.values() for claim in record.claims]
-    claims = [claim for claim in claims if claim.node and claim.node not in tick.unseen]
-    objects, agenda = present_objects(tick), tick.agenda
+    claims = [c for c in tick.state.claims() if c.node and c.node not in tick.unseen]
+    objects, agenda, leaving = present_objects(tick), tick.agenda, tick.agenda.leaving()
     drained = {
         n for d in agenda.drains.values() if d.stage is Stage.REMOVING for n in d.step.remove
     }
-    empty = [
-        c for c in claims if c.empty_since and not c.failure and c.node not in agenda.leaving()
-    ]
+    empty = [c for c in claims if c.empty_since and not c.failure and c.node not in leaving]
     spared = {each.node: each for each in (*_spared(tick, empty), *reserved)}
     since = {c.node: c.empty_since for c in empty if c.empty_since and c.node not in spared}
-    removable, kept = removable_empty_nodes(objects, since, wanted, tick.now, agenda.leaving())
+    removable, kept = removable_empty_nodes(objects, since, wanted, tick.now, leaving)
     doomed = {node.name for node in removable}
     kept += (
         each

@@ -39,14 +39,12 @@ def enlist(tick: Tick, drains: list[Drain]) -> None:
 
     def add(agenda: Agenda) -> None:
         for drain in drains:
-            taken = {n for other in agenda.drains.values() for s in other.steps for n in s.remove}
-            names = [name for step in drain.steps for name in step.remove]
-            if taken.isdisjoint(names):
+            if agenda.going().isdisjoint(drain.removed):
                 agenda.drains[drain.id] = drain
                 sizes = [new.shape.vm_size for step in drain.steps for new in step.launch]
                 onto = f" onto {', '.join(sizes)}" if sizes else ""
-                effect = f"{'saves' if drain.saving >= 0 else 'adds'} ${abs(drain.saving):.3f}/h"
-                message = f"Draining {', '.join(names)}{onto}, which {effect}: {drain.due.why}"
+                what = f"{', '.join(drain.removed)}{onto}"
+                message = f"Draining {what}, which {drain.effect}: {drain.due.why}"
                 agenda.note(tick.now, "drain-started", message)
 
     if drains:

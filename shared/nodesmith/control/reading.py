@@ -63,7 +63,7 @@ def _as_written(tick: Tick, pod: Pod) -> Pod:
 def _sample(tick: Tick) -> list[Pod]:
     """Enough to tell which of some nodes are empty. The others go into `tick.unseen`."""
     state = tick.state
-    claims = [claim for pool in state.pools.values() for claim in pool.claims]
+    claims = state.claims()
     if tick.acting:
         ours = (name for name, node in tick.nodes.items() if node.agent_pool in state.pools)
         settled = {c.node for c in claims if c.phase is Phase.READY and not c.empty_since}

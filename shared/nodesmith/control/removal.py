@@ -13,7 +13,7 @@ from nodesmith.control.tick import Tick
 from nodesmith.disruption.protection import Kept
 from nodesmith.model import labels
 from nodesmith.model.aks import AgentPool, Machine
-from nodesmith.model.taints import Taint
+from nodesmith.model.taints import timed_taint
 
 REMOVAL_DEADLINE = timedelta(minutes=10)
 
@@ -89,7 +89,7 @@ def _mark(tick: Tick, claims: list[Claim]) -> None:
     for claim in claims:
         claim.phase, claim.deadline = Phase.REMOVING, deadline
     tick.save()
-    taint = Taint(labels.REMOVING, "NoSchedule", str(int(deadline.timestamp())))
+    taint = timed_taint(labels.REMOVING, deadline)
     for claim in claims:
         tick.kubernetes.set_taint(claim.node, labels.REMOVING, taint)
         if why := _second_thoughts(tick, claim):

@@ -1,6 +1,7 @@
 """What a review plans from, and whether that has changed since the last."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
 from nodesmith.control.assisting.static_pools import as_of_their_sources, sources
@@ -16,6 +17,7 @@ from nodesmith.disruption.moves import Due, Reason
 from nodesmith.disruption.replicas import movers
 from nodesmith.disruption.situation import Situation
 from nodesmith.model.digest import digest
+from nodesmith.model.pods import Pod
 
 
 def situation_under_review(
@@ -32,7 +34,7 @@ def situation_under_review(
     waits = {d.node_pool: "a canary is under way" for d in agenda.drains.values() if d.canary}
     waits |= {name: f"that is halted: {halt.reason}" for name, halt in agenda.halts.items()}
     return replace(
-        situation(tick, facts, _due(tick)),
+        situation(tick, facts, _due(tick, pods)),
         consolidating=not held(agenda.rest, tick.now),
         last_change={name: load.since for name, load in review.loads.items()},
         drift_waits=waits,
@@ -40,7 +42,7 @@ def situation_under_review(
     )
 
 
-def _due(tick: Tick) -> dict[str, Due]:
+def _due(tick: Tick, pods: Mapping[str, list[Pod]]) -> dict[str, Due]:
     """NAP looks after the drift and expiry of its own nodes."""
     objects, static = as_of_their_sources(tick, present_objects(tick)), sources(tick)
     pools = {pool.name: pool for pool in objects.node_pools if not pool.deleting}
@@ -60,15 +62,14 @@ def _due(tick: Tick) -> dict[str, Due]:
                 due[node.name] = found
         elif node.node_pool in tick.policy.disruption.retired_node_pools:
             due[node.name] = Due(Reason.RETIRED, f"NodePool {node.node_pool} has been retired")
-    busy = tick.agenda.leaving() | {
-        n for d in tick.agenda.drains.values() for n in d.launched.values()
-    }
+    new = {name for drain in tick.agenda.drains.values() for name in drain.launched.values()}
+    idle = ours - tick.agenda.leaving() - new
     replacing = Counter(
         drain.node_pool for drain in tick.agenda.drains.values() if drain.step.launch
     )
     for pool in (pool for pool in pools.values() if pool.static and not replacing[pool.name]):
-        members = [n for n in objects.nodes if n.node_pool == pool.name and n.name in ours - busy]
-        due |= surplus(pool, members, pods_by_node(objects), tick.now)
+        members = [n for n in objects.nodes if n.node_pool == pool.name and n.name in idle]
+        due |= surplus(pool, members, pods, tick.now)
     return due
 
 

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 
 from nodesmith.control.agenda import Agenda, Drain
-from nodesmith.control.draining.work import timed_taint
 from nodesmith.control.enlisting import drain_for, enlist
 from nodesmith.control.rivals import launch_blocker
 from nodesmith.control.state import Facts
@@ -14,7 +13,7 @@ from nodesmith.disruption.moves import Reason, Series
 from nodesmith.disruption.outlook import Outlook
 from nodesmith.disruption.situation import Situation
 from nodesmith.model import labels
-from nodesmith.model.taints import has_passed
+from nodesmith.model.taints import has_passed, timed_taint
 
 _QUEUED_FOR, _MOST_QUEUED = timedelta(minutes=30), 300
 
@@ -59,12 +58,7 @@ def _note_once(agenda: Agenda, now: datetime, message: str) -> None:
 
 def steer_pods_away(tick: Tick, later: set[str]) -> None:
     """Left alone, the scheduler would send evicted pods to the emptiest nodes: the next to go."""
-    later |= {
-        name
-        for drain in tick.agenda.drains.values()
-        for step in drain.steps
-        for name in step.remove
-    }
+    later |= tick.agenda.going()
     wanted, drains = set(sorted(later)[:_MOST_QUEUED]), tick.agenda.drains.values()
     # While pods are on their way, the plan that sent them still holds.
     moving = any(not drain.has_moved_all for drain in drains)

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from nodesmith.control.agenda import Agenda, Roll, RollState, Upkeep, VersionNews
 from nodesmith.control.state import Facts, held
 from nodesmith.control.waking import AzureEvent
-from nodesmith.disruption.spans import Span
 from nodesmith.model.aks import is_older
 
 _ROLLS: dict[str, RollState] = {
@@ -71,12 +70,6 @@ def roll_pause(agenda: Agenda) -> str:
         if roll.state == "failed":
             return f"AKS failed to roll agent pool {name}; mend the pool, or {_RESUME}"
     return ""
-
-
-def upkeep_spans(agenda: Agenda) -> list[Span]:
-    return sorted(
-        (each.start, each.end) for each in agenda.upkeep.values() if each.start < each.end
-    )
 
 
 def standing_news(agenda: Agenda, now: datetime) -> Iterator[tuple[str, str]]:

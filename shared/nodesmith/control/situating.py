@@ -7,7 +7,7 @@ from msgspec import structs
 
 from nodesmith.control.agenda import Drain
 from nodesmith.control.assisting.static_pools import as_of_their_sources, nap_keeper
-from nodesmith.control.signals import roll_pause, upkeep_spans
+from nodesmith.control.signals import roll_pause
 from nodesmith.control.state import Facts, Phase, held
 from nodesmith.control.tick import Tick
 from nodesmith.control.view import snapshot
@@ -37,7 +37,7 @@ def situation(
     others = [drain for drain in agenda.drains.values() if not asking or drain.id != asking.id]
     busy = [drain for drain in others if not drain.has_moved_all]
     keys = {drain.claim_key(each) for drain in busy for s in drain.steps for each in s.launch}
-    claims = [claim for pool in tick.state.pools.values() for claim in pool.claims]
+    claims = tick.state.claims()
     objects = as_of_their_sources(tick, seen.objects)
     tainted = (n for n in objects.nodes if any(t.key == labels.DISRUPTED for t in n.taints))
     kept = {} if asking or not tick.acting else {k.node: k for k in _kept(tick, seen.objects)}
@@ -61,7 +61,7 @@ def situation(
         },
         moved={name: sum(share for _, share in own) for name, own in agenda.moved.items()},
         blocker=standstill(tick),
-        maintenance=upkeep_spans(agenda),
+        maintenance=agenda.upkeep_spans(),
     )
 
 
@@ -75,7 +75,7 @@ def with_quota(tick: Tick, facts: Facts, seen: Situation) -> Situation:
 
 def _kept(tick: Tick, objects: Objects) -> Iterator[Kept]:
     """Only nodes that nodesmith launched or was handed are ever removed."""
-    claims = {claim.node: claim for pool in tick.state.pools.values() for claim in pool.claims}
+    claims = {claim.node: claim for claim in tick.state.claims()}
     pods = pods_by_node(objects)
     for node in objects.nodes:
         if why := held(tick.agenda.bars.get(node.name), tick.now):

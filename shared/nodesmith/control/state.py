@@ -158,6 +158,9 @@ class ClusterState(Record):
     # By NodePool: when an empty node was last deleted.
     emptied_at: dict[str, datetime] = {}
 
+    def claims(self) -> list[Claim]:
+        return [claim for pool in self.pools.values() for claim in pool.claims]
+
     def in_flight(self) -> list[Claim]:
         return [claim for pool in self.pools.values() for claim in pool.in_phase(*IN_FLIGHT)]
 

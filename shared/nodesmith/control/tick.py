@@ -66,7 +66,7 @@ class Tick:
         return Calendar(self.policy.maintenance, self.agenda.aks_windows)
 
     def out_of_hours(self) -> str:
-        for start, end in sorted((each.start, each.end) for each in self.agenda.upkeep.values()):
+        for start, end in self.agenda.upkeep_spans():
             if start <= self.now < end:
                 return f"AKS has scheduled maintenance from {moment_text(start)}"
         return self.calendar.closed(self.now)

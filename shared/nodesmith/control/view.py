@@ -25,7 +25,7 @@ _WASTE_WAIT = timedelta(hours=1)
 
 def present_objects(tick: Tick) -> Objects:
     """Nodes that are being deleted are left out. A removal that can be called off does not show."""
-    claims = {c.node: c for record in tick.state.pools.values() for c in record.claims}
+    claims = {claim.node: claim for claim in tick.state.claims()}
     nodes = []
     for node in tick.nodes.values():
         claim, node = claims.get(node.name), without_steering(node)

@@ -1,4 +1,4 @@
-"""Decides which clusters an Azure event concerns. An event is only ever a reason to look."""
+"""Decides which clusters an Azure event concerns."""
 
 import re
 from collections.abc import Mapping

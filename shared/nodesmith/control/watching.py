@@ -21,5 +21,5 @@ def look(ports: Ports, cluster: ClusterId, state: ClusterState) -> bool:
     kubernetes = ports.kubernetes(cluster)
     nodes = kubernetes.new_nodes()
     hold_new_nodes(kubernetes, state, nodes, ports.clock.now())
-    guided = {claim.node for pool in state.pools.values() for claim in pool.claims if claim.guided}
+    guided = {claim.node for claim in state.claims() if claim.guided}
     return any(is_up(node) and hold_on(node) and node.name not in guided for node in nodes)

@@ -20,7 +20,7 @@ def without_early_launches(
     if not any(map(_might_wait, result)):
         return result
     layout, closed = Layout(situation), closed_nodes(situation) | set(going)
-    list(seat_waiting_pods(layout, closed))
+    seat_waiting_pods(layout, closed)
     closed.update(new.name for series in starting for new in series.launched)
     for index, series in enumerate(starting):
         if not _might_wait(series):

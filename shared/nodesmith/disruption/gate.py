@@ -44,8 +44,7 @@ class Gate:
         if reason.is_urgent:
             return
         removed = [situation.nodes[name] for name in first.remove]
-        exempt = reason is Reason.EXPIRED and situation.settings.expiry_ignores_windows
-        if not exempt:
+        if not reason.is_exempt(situation.settings):
             yield from self._of_time(series)
             for pool, count in sorted(Counter(node.governor for node in removed).items()):
                 members, own = situation.members[pool], situation.pools[pool]

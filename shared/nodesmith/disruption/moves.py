@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from nodesmith.model.maintenance import Disruption
 from nodesmith.provisioning.plan import NewNode
 
 _LAUNCH_TAKES, _DRAIN_TAKES = timedelta(minutes=5), timedelta(minutes=2)
@@ -42,9 +43,9 @@ class Reason(StrEnum):
     def is_renewal(self) -> bool:
         return self in (Reason.DRIFTED, Reason.EXPIRED)
 
-    @property
-    def saves(self) -> bool:
-        return self in (Reason.EMPTY, Reason.UNDERUTILIZED)
+    def is_exempt(self, settings: Disruption) -> bool:
+        """From windows, freezes and budgets."""
+        return self.is_urgent or (self is Reason.EXPIRED and settings.expiry_ignores_windows)
 
     @property
     def in_budgets(self) -> str:

@@ -1,7 +1,5 @@
 """From a situation to moves: what has to go first, then empty nodes, then whatever saves money."""
 
-from collections.abc import Iterator
-
 from msgspec import structs
 
 from nodesmith.disruption.gate import Gate
@@ -70,9 +68,7 @@ def _urgency(situation: Situation, name: str) -> tuple[object, ...]:
     return list(Reason).index(reason), late, node.created_at or situation.now, name
 
 
-def seat_waiting_pods(
-    layout: Layout, closed: set[str], with_buffers: bool = True
-) -> Iterator[Kept]:
+def seat_waiting_pods(layout: Layout, closed: set[str], with_buffers: bool = True) -> list[Kept]:
     """Room that pending pods and headroom need is not there to be saved."""
     snapshot = layout.situation.snapshot
     headroom = snapshot.objects.headroom * with_buffers
@@ -82,7 +78,7 @@ def seat_waiting_pods(
         for pod in snapshot.objects.pods
     )
     if not (headroom or any(pod.wants_node for pod in pods)):
-        return
+        return []
     nodes = (
         structs.replace(node, ready=False, starting=False) if node.name in closed else node
         for node in snapshot.objects.nodes
@@ -92,14 +88,15 @@ def seat_waiting_pods(
     )
     for name in doomed:
         layout.pods[name] = [pod for pod in layout.pods[name] if not movers([pod])]
+    kept = []
     for name, seated in headroom_plan(structs.replace(snapshot, objects=objects)).existing:
         layout.seat(seated, name)
         if not all(pod.is_headroom for pod in seated):
-            yield Kept(name, "awaited", "pending pods fit on it")
+            kept.append(Kept(name, "awaited", "pending pods fit on it"))
         elif not occupant(layout.situation.pods[name]):
-            yield Kept(
-                name, "headroom", f"it holds the headroom of CapacityBuffer {seated[0].owner_name}"
-            )
+            why = f"it holds the headroom of CapacityBuffer {seated[0].owner_name}"
+            kept.append(Kept(name, "headroom", why))
+    return kept
 
 
 def _savings(

@@ -33,6 +33,10 @@ class Toleration(Struct, frozen=True):
         return self.operator == "Exists" or self.value == taint.value
 
 
+def timed_taint(key: str, deadline: datetime, effect: Effect = "NoSchedule") -> Taint:
+    return Taint(key, effect, str(int(deadline.timestamp())))
+
+
 def has_passed(deadline: str, now: datetime) -> bool:
     """For the Unix time in a taint of ours. One that cannot be read has passed."""
     return not deadline.isdecimal() or int(deadline) <= now.timestamp()

@@ -6,7 +6,6 @@ from nodesmith.control.draining.work import CallOff, Work
 from nodesmith.control.situating import standstill
 from nodesmith.control.view import present_objects
 from nodesmith.disruption.budgets import room_in_budgets
-from nodesmith.disruption.moves import Reason
 from nodesmith.model import labels
 from nodesmith.model.nodepools import NodePool
 
@@ -19,7 +18,7 @@ def check_policy(work: Work) -> None:
         raise CallOff("the cluster has no ClusterPolicy")
     if (why := standstill(tick)) and (tick.policy.paused or not (tick.acting and reason.is_urgent)):
         raise CallOff(why)
-    if not _is_exempt(work) and (why := tick.out_of_hours()):
+    if not reason.is_exempt(tick.policy.disruption) and (why := tick.out_of_hours()):
         raise CallOff(why)
 
 
@@ -43,7 +42,7 @@ def check_nodes(work: Work) -> None:
 def over_budget(work: Work) -> str:
     """Drains that have not tainted their nodes yet are not counted: they will ask in their turn."""
     tick, drain = work.tick, work.drain
-    if _is_exempt(work):
+    if drain.due.reason.is_exempt(tick.policy.disruption):
         return ""
     objects, own = as_of_their_sources(tick, present_objects(tick)), drain.step.remove
     marks = (labels.DRAINING, labels.REMOVING, labels.DISRUPTED)
@@ -57,13 +56,8 @@ def over_budget(work: Work) -> str:
             room, why = room_in_budgets(pool, members, reason, tick.now, marked - set(own))
             if room < counted:
                 return why
-        elif not (pair := room_in_budgets(pool, [m for m in members if m.ready], reason, tick.now))[
-            0
-        ]:
-            return pair[1]  # A budget of zero has come into force.
+        else:
+            room, why = room_in_budgets(pool, [m for m in members if m.ready], reason, tick.now)
+            if not room:  # A budget of zero has come into force.
+                return why
     return ""
-
-
-def _is_exempt(work: Work) -> bool:
-    reason, settings = work.drain.due.reason, work.tick.policy.disruption
-    return reason.is_urgent or (reason is Reason.EXPIRED and settings.expiry_ignores_windows)

@@ -29,8 +29,7 @@ def awaited_replacement(work: Work) -> str:
 
 def _from_agent_pool(work: Work, each: Replacement) -> Node | None:
     tick, key = work.tick, work.drain.claim_key(each)
-    claims = (c for pool in tick.state.pools.values() for c in pool.claims if c.replaces == key)
-    claim = next(claims, None)
+    claim = next((c for c in tick.state.claims() if c.replaces == key), None)
     if key in tick.state.asked and (claim is None or claim.phase is Phase.FAILED):
         why = claim.failure if claim else tick.state.asked[key] or "Azure refused it"
         raise CallOff(f"a new {each.shape.vm_size} could not be launched: {why}")

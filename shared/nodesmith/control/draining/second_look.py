@@ -59,10 +59,9 @@ def _broken_already(work: Work, seen: Situation) -> list[str]:
 def _placement(work: Work, seen: Situation) -> dict[str, str]:
     drain, layout = work.drain, Layout(seen)
     planned = {key: drain.launched.get(seat, seat) for key, seat in drain.step.placement.items()}
-    later = (name for step in drain.steps for name in step.remove)
-    closed = {*later, *seen.leaving, *(name for name, node in seen.nodes.items() if node.notice)}
-    closed.update(name for name, node in seen.nodes.items() if node.starting)
-    list(seat_waiting_pods(layout, closed, with_buffers=False))
+    closed = {*drain.removed, *seen.leaving}
+    closed.update(name for name, node in seen.nodes.items() if node.notice or node.starting)
+    seat_waiting_pods(layout, closed, with_buffers=False)
     rehousing = layout.rehouse(drain.step.remove, closed, earlier=planned)
     for pod, _ in rehousing.homeless:
         raise CallOff(f"pod {pod.key} no longer fits on any other node")

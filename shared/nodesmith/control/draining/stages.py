@@ -127,7 +127,7 @@ def _prove(work: Work) -> None:
 def _remove(work: Work) -> None:
     """The loop deletes machines of agent pools, since a pool takes one operation at a time."""
     tick, drain = work.tick, work.drain
-    claims = {claim.node: claim for pool in tick.state.pools.values() for claim in pool.claims}
+    claims = {claim.node: claim for claim in tick.state.claims()}
     present = [tick.nodes[name] for name in drain.step.remove if name in tick.nodes]
     if len(drain.steps) > 1 and not drain.steps[1].launch:
         # A machine that is being deleted is off the budget, and the next move needs no quota.
@@ -161,8 +161,7 @@ def _remove(work: Work) -> None:
         drain.movers, drain.force_at = {}, None
         work.enter(Stage.LAUNCHING, LAUNCH_DEADLINE)
     elif asked or tick.policy.paused:
-        moved = f"{'saves' if drain.saving >= 0 else 'adds'} ${abs(drain.saving):.3f}/h"
-        _end(work, "drain-done", f"The drain has ended, which {moved}: {drain.due.why}")
+        _end(work, "drain-done", f"The drain has ended, which {drain.effect}: {drain.due.why}")
 
 
 def _overdue(work: Work) -> CallOff:

@@ -9,7 +9,7 @@ from nodesmith.control.agenda import Agenda, Drain, Stage
 from nodesmith.control.ports import Superseded
 from nodesmith.control.tick import Tick
 from nodesmith.model import labels
-from nodesmith.model.taints import Effect, Taint
+from nodesmith.model.taints import timed_taint
 
 # The drain itself lifts a taint at its deadline. Any other run does so this much later.
 _MARGIN = timedelta(minutes=2)
@@ -70,7 +70,3 @@ class Work:
     def untaint(self, names: list[str], key: str = labels.DRAINING) -> None:
         for name in names:
             self.tick.kubernetes.set_taint(name, key, None)
-
-
-def timed_taint(key: str, deadline: datetime, effect: Effect = "NoSchedule") -> Taint:
-    return Taint(key, effect, str(int(deadline.timestamp())))
