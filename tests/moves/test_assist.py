@@ -121,6 +121,27 @@ def test_a_rebalance_goes_through_static_pools_which_shrink_with_demand_and_are_
     assert_nothing_left(sim)
 
 
+@pytest.mark.parametrize(
+    ("after", "age", "ends"),
+    [("10m", "0s", "D2als_v6"), ("0s", "10m", "D2als_v6"), ("Never", "0s", "D16s_v5")],
+)
+def test_a_request_waits_for_nodes_that_need_only_time(sim, after, age, ends):
+    with_nap(sim, app("web"), own=pool(disruption={"consolidateAfter": after}), min_node_age=age)
+    request_rebalance(sim.app.ports, sim.cluster.id)
+    settle(sim, quiet=800)
+    assert (sizes(sim), sim.agenda().rebalance) == ([ends], "")
+
+
+def test_a_review_leaves_a_static_node_that_its_drain_has_not_yet_seen(sim):
+    with_nap(sim, app("web"), rebalance="in-windows")
+    wait(sim, lambda: static_pools(sim))
+    sim.run(300, with_app=False)
+    sim.host.fire_timer("maintain")
+    assert kept_codes(sim) == ["awaited", "leaving"]
+    settle(sim)
+    assert sizes(sim) == ["D2als_v6"]
+
+
 def test_a_rebalance_can_be_left_to_the_windows(sim):
     with_nap(sim, app("web"), maintenance=NOON, rebalance="in-windows")
     settle(sim)

@@ -178,6 +178,7 @@ class Agenda(Record):
     unavailable: dict[str, datetime] = {}
     aks_windows: dict[str, AksWindow] | None = None
     rebalance: Literal["", "asked", "undo"] = ""
+    rebalance_asked_at: datetime | None = None
     # None asks for one at once. So does another policy than this.
     next_review: datetime | None = None
     reviewed_policy: str = ""

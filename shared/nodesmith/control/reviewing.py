@@ -25,7 +25,9 @@ from nodesmith.control.survey import recent_facts, survey
 from nodesmith.control.tick import Tick, visit
 from nodesmith.control.view import present_objects
 from nodesmith.disruption.channels import channel_warnings, expiry_warnings
+from nodesmith.disruption.keepers import needs_only_time
 from nodesmith.disruption.planner import plan_moves
+from nodesmith.disruption.situation import Situation
 from nodesmith.errors import NodesmithError
 from nodesmith.model import labels
 from nodesmith.model.digest import digest
@@ -176,16 +178,18 @@ def _plan(tick: Tick, review: Review) -> None:
         review.fingerprint, review.planned_at = "" if outlook.series else fingerprint, tick.now
         start_moves(tick, seen, outlook, causes)
     if review.fingerprint and not tick.agenda.drains:
-        _close_request(tick)
+        _close_request(tick, seen)
 
 
-def _close_request(tick: Tick) -> None:
-    request = tick.agenda.rebalance
+def _close_request(tick: Tick, seen: Situation) -> None:
+    """Later nodes are not waited for, or on a busy cluster a request would never end."""
+    request, asked_at = tick.agenda.rebalance, tick.agenda.rebalance_asked_at or tick.now
+    earlier = (node for node in seen.nodes.values() if (node.created_at or asked_at) <= asked_at)
 
     def close(agenda: Agenda) -> None:
         if agenda.rebalance == request:
             agenda.rebalance = ""
             agenda.note(tick.now, "rebalanced", "The rebalance has ended: no further move pays")
 
-    if request == "asked":
+    if request == "asked" and not any(needs_only_time(seen, node) for node in earlier):
         tick.amend_agenda(close)

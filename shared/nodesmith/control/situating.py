@@ -6,7 +6,11 @@ from dataclasses import replace
 from msgspec import structs
 
 from nodesmith.control.agenda import Drain
-from nodesmith.control.assisting.static_pools import as_of_their_sources, nap_keeper
+from nodesmith.control.assisting.static_pools import (
+    as_of_their_sources,
+    nap_keeper,
+    static_pool_name,
+)
 from nodesmith.control.signals import roll_pause
 from nodesmith.control.state import Facts, Phase, held
 from nodesmith.control.tick import Tick
@@ -36,7 +40,9 @@ def situation(
     agenda, seen = tick.agenda, snapshot(tick, facts, buying=False)
     others = [drain for drain in agenda.drains.values() if not asking or drain.id != asking.id]
     busy = [drain for drain in others if not drain.has_moved_all]
-    keys = {drain.claim_key(each) for drain in busy for s in drain.steps for each in s.launch}
+    coming = [(drain, each) for drain in busy for step in drain.steps for each in step.launch]
+    keys = {drain.claim_key(each) for drain, each in coming}
+    static = {static_pool_name(drain, each) for drain, each in coming}
     claims = tick.state.claims()
     objects = as_of_their_sources(tick, seen.objects)
     tainted = (n for n in objects.nodes if any(t.key == labels.DISRUPTED for t in n.taints))
@@ -58,6 +64,7 @@ def situation(
         filling={
             *(name for drain in others for name in drain.destinations()),
             *(claim.node or claim.name for claim in claims if claim.replaces in keys),
+            *(node.name for node in tick.nodes.values() if node.node_pool in static),
         },
         moved={name: sum(share for _, share in own) for name, own in agenda.moved.items()},
         blocker=standstill(tick),

@@ -32,6 +32,12 @@ def quiet_until(situation: Situation, node: Node) -> str:
     return ""
 
 
+def needs_only_time(situation: Situation, node: Node) -> bool:
+    code = (kept := keeper(situation, node)) and kept.code
+    is_restless = code == "consolidate-after" and bool(quiet_until(situation, node))
+    return is_restless or code == "too-young"
+
+
 def _keepers(situation: Situation, node: Node) -> Iterator[tuple[str, str]]:
     due, pool = situation.due.get(node.name), situation.pools.get(node.governor)
     if kept := situation.kept.get(node.name):

@@ -14,6 +14,7 @@ def request_rebalance(ports: Ports, cluster: ClusterId, undo: bool = False) -> N
 
     def ask(agenda: Agenda) -> None:
         agenda.rebalance, agenda.next_review = "undo" if undo else "asked", None
+        agenda.rebalance_asked_at = ports.clock.now()
         what = "Giving our static NodePools' pods back to NAP" if undo else "A rebalance"
         agenda.note(ports.clock.now(), "requested", f"{what} has been asked for")
 
