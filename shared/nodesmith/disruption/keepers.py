@@ -33,9 +33,12 @@ def quiet_until(situation: Situation, node: Node) -> str:
 
 
 def needs_only_time(situation: Situation, node: Node) -> bool:
-    code = (kept := keeper(situation, node)) and kept.code
-    is_restless = code == "consolidate-after" and bool(quiet_until(situation, node))
-    return is_restless or code == "too-young"
+    if (kept := keeper(situation, node)) is None:
+        return False
+    if kept.code == "consolidate-after":
+        # `consolidateAfter: Never` has this code too, and no wait ends that.
+        return bool(quiet_until(situation, node))
+    return kept.code == "too-young"
 
 
 def _keepers(situation: Situation, node: Node) -> Iterator[tuple[str, str]]:

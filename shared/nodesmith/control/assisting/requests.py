@@ -11,11 +11,12 @@ def request_rebalance(ports: Ports, cluster: ClusterId, undo: bool = False) -> N
     policy = Registry(ports.store).policy(cluster)
     if policy is None or policy.spec.mode != "assist":
         raise InputError(f"{cluster.name} is not in assist mode; set `mode: assist` in its policy")
+    now = ports.clock.now()
 
     def ask(agenda: Agenda) -> None:
         agenda.rebalance, agenda.next_review = "undo" if undo else "asked", None
-        agenda.rebalance_asked_at = ports.clock.now()
+        agenda.rebalance_asked_at = now
         what = "Giving our static NodePools' pods back to NAP" if undo else "A rebalance"
-        agenda.note(ports.clock.now(), "requested", f"{what} has been asked for")
+        agenda.note(now, "requested", f"{what} has been asked for")
 
     amend_agenda(ports.store, cluster, ask)
