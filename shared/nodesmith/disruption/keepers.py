@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from nodesmith.disruption.emptiness import missing_pool, pool_keeper
+from nodesmith.disruption.moves import Reason
 from nodesmith.disruption.protection import Kept, occupant, protection
 from nodesmith.disruption.replicas import movers, workload_of
 from nodesmith.disruption.situation import Situation
@@ -45,12 +46,15 @@ def _keepers(situation: Situation, node: Node) -> Iterator[tuple[str, str]]:
     due, pool = situation.due.get(node.name), situation.pools.get(node.governor)
     if kept := situation.kept.get(node.name):
         yield kept.code, kept.reason
-    if not node.governor:
+    migrates = bool(due and due.reason is Reason.MIGRATED)
+    if not (node.governor or migrates):
         yield "not-managed", "it belongs to no NodePool"
     if node.deleting or node.name in situation.leaving:
         yield "leaving", "it is being removed already"
     if due and due.reason.is_forced:
         return
+    if migrates:
+        pool = NodePool("")  # A migration names its nodes, and no NodePool has a say.
     if pool is None:
         yield missing_pool(node).code, missing_pool(node).reason
         return
@@ -63,22 +67,28 @@ def _keepers(situation: Situation, node: Node) -> Iterator[tuple[str, str]]:
     if protected := protection(node, () if overridden else pods, situation.now):
         yield protected.code, protected.reason
     if occupant(pods):
-        yield from _of_pods(situation, node, overridden)
+        yield from _of_pods(situation, node, overridden, migrates)
     if due is None:
         yield from _of_savings(situation, node, pool)
     elif due.reason.is_renewal and pool.name in situation.drift_waits:
         yield "drift-waits", f"{due.why}, but {situation.drift_waits[pool.name]}"
 
 
-def _of_pods(situation: Situation, node: Node, overridden: bool) -> Iterator[tuple[str, str]]:
+def _of_pods(
+    situation: Situation, node: Node, overridden: bool, migrates: bool
+) -> Iterator[tuple[str, str]]:
     if not node.ready:
         yield "not-ready", "it is not Ready, so its pods cannot be moved in an orderly way"
-    if node.cordoned:
+    if node.cordoned and not migrates:
         yield "cordoned", "somebody has cordoned it, and may be working on it"
-    for pod in movers(situation.pods[node.name]):
+    pods = movers(situation.pods[node.name])
+    # A rollback has to move the very pods that have used their budget up, by failing.
+    failing = {workload_of(pod) for pod in pods if migrates and not pod.ready}
+    for pod in pods:
         if not pod.owner_kind:
             yield "bare-pod", f"pod {pod.key} has no controller, so nothing would recreate it"
-        if not overridden and (bar := situation.pod_budgets.bar(pod)):
+        exempt = overridden or workload_of(pod) in failing
+        if not exempt and (bar := situation.pod_budgets.bar(pod)):
             yield bar
         if situation.settings.only_replica == "keep" and (why := situation.replicas.restart(pod)):
             yield "only-replica", f"pod {pod.key} is the only replica and would restart: {why}"

@@ -21,6 +21,7 @@ class Reason(StrEnum):
     PREEMPTED = "Preempted"
     UNHEALTHY = "Unhealthy"
     SCHEDULED_EVENT = "ScheduledEvent"
+    MIGRATED = "Migrated"
     RETURNED = "Returned"
     RETIRED = "Retired"
     SURPLUS = "Surplus"

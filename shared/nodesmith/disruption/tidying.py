@@ -8,12 +8,14 @@ from nodesmith.model.nodes import Node
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.scheduling.node_labels import size_labels
 
+_STEERING = (labels.QUEUED, labels.RESERVED)
+
 
 def without_steering(node: Node) -> Node:
-    """Those two taints of ours are lifted as soon as a pod needs the room."""
+    """These taints of ours only steer pods while others move."""
     if not node.taints:
         return node
-    taints = tuple(t for t in node.taints if t.key not in (labels.QUEUED, labels.RESERVED))
+    taints = tuple(t for t in node.taints if t.key not in _STEERING)
     return structs.replace(node, taints=taints)
 
 

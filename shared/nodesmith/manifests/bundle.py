@@ -125,8 +125,9 @@ class Bundle:
             )
 
     def add_custom(self, body: dict[str, Any]) -> None:
-        kind = body["kind"]
-        model, findings = CUSTOM[kind](body)
+        self.put_custom(body["kind"], *CUSTOM[body["kind"]](body))
+
+    def put_custom(self, kind: str, model: Any, findings: Iterable[Finding]) -> None:
         self.kinds.setdefault(kind, {})["", model.name] = model
         self.findings += (structs.replace(f, subject=Subject(kind, model.name)) for f in findings)
 

@@ -6,7 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
-_SETTLED = ("Succeeded", "Failed", "Canceled")
+# This tag, and nothing else, makes a pool ours.
+OWNER_TAG = "nodesmith-owner"
+TEMPLATE_TAG = "nodesmith-template"
+SETTLED = ("Succeeded", "Failed", "Canceled")
 
 
 class ManagedCluster(Struct, frozen=True, rename="camel"):
@@ -24,7 +27,7 @@ class ManagedCluster(Struct, frozen=True, rename="camel"):
 
     @property
     def busy(self) -> bool:
-        return self.provisioning_state not in _SETTLED
+        return self.provisioning_state not in SETTLED
 
 
 class AgentPool(Struct, frozen=True):
@@ -46,7 +49,7 @@ class AgentPool(Struct, frozen=True):
 
     @property
     def busy(self) -> bool:
-        return self.state not in _SETTLED
+        return self.state not in SETTLED
 
     @property
     def tags(self) -> Mapping[str, str]:

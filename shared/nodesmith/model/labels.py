@@ -45,7 +45,14 @@ DRAINING = "nodesmith.io/draining"
 RESERVED = "nodesmith.io/reserved"
 # The same, but only a preference, on a node that a later move will remove.
 QUEUED = "nodesmith.io/queued"
-TIMED_TAINTS = (REMOVING, DRAINING, RESERVED, QUEUED)
+# The same, on every node that a running migration has yet to drain.
+MIGRATING = "nodesmith.io/migrating"
+TIMED_TAINTS = (REMOVING, DRAINING, RESERVED, QUEUED, MIGRATING)
+# On a pod of ours that has NAP launch a node: the deadline, a dot, and its drain's id.
+PLACEHOLDER = "nodesmith.io/placeholder"
+OWN_NAMESPACE = "nodesmith"
+# On a NodePool whose limits a migration has set to zero: what they were, as JSON.
+LIMITS_BEFORE = "nodesmith.io/limits-before"
 # A Deployment's ReplicaSet selects its pods by this.
 TEMPLATE_HASH = "pod-template-hash"
 # On a pod that was released from its ReplicaSet: the deadline, a dot, and the hash that it had.
@@ -61,6 +68,11 @@ IN_SERVICE = "nodesmith.io/in-service"
 
 # On the nodes of our agent pools. It is a hint only: ownership is a tag on the pool.
 MANAGED = "nodesmith.io/managed"
+
+# How the charts of other provisioners label their pods.
+APP_KEYS = ("app", "app.kubernetes.io/name")
+KARPENTER_APPS = ("karpenter",)
+AUTOSCALER_APPS = ("cluster-autoscaler", "azure-cluster-autoscaler")
 
 ON_DEMAND = "on-demand"
 SPOT = "spot"

@@ -1,7 +1,7 @@
 """Taints and tolerations."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import Struct
 
@@ -31,6 +31,13 @@ class Toleration(Struct, frozen=True):
         if self.operator in ("Gt", "Lt"):
             return False  # Behind a feature gate that is off by default.
         return self.operator == "Exists" or self.value == taint.value
+
+
+def parse_taint(text: str) -> Taint:
+    """As an agent pool spells it."""
+    pair, _, effect = text.rpartition(":")
+    key, _, value = pair.partition("=")
+    return Taint(key, cast(Effect, effect), value)
 
 
 def timed_taint(key: str, deadline: datetime, effect: Effect = "NoSchedule") -> Taint:
