@@ -14,6 +14,8 @@ from nodesmith.adapters.arm import translated
 from nodesmith.adapters.arm_bodies import (
     cluster_from,
     expecting,
+    feature_url,
+    is_registered,
     latest_image_from,
     machine_from,
     outcome_from,
@@ -41,10 +43,26 @@ class AksClient:
     ) -> None:
         self._client, self._backoff = client, backoff
         self._where = (cluster.resource_group, cluster.name)
+        self._subscription = cluster.subscription
 
     def cluster(self) -> ManagedCluster:
+        return cluster_from(self.cluster_body())
+
+    def cluster_body(self) -> dict[str, Any]:
         with self._call():
-            return cluster_from(self._client.managed_clusters.get(*self._where).as_dict())
+            return self._client.managed_clusters.get(*self._where).as_dict()
+
+    def put_cluster(self, body: Mapping[str, Any]) -> str:
+        model, etag = models.ManagedCluster(dict(body)), body.get("eTag")
+        condition = MatchConditions.IfNotModified if etag else None
+        with self._call():
+            poller = self._client.managed_clusters.begin_create_or_update(
+                *self._where, model, etag=etag, match_condition=condition, **_NO_WAITING
+            )
+            return str(poller.result())
+
+    def has_feature(self, name: str) -> bool:
+        return is_registered(self._get(feature_url(self._subscription, name)))
 
     def pools(self) -> list[AgentPool]:
         with self._call():
@@ -90,11 +108,7 @@ class AksClient:
     def outcome(self, url: str) -> Outcome:
         # The URL comes from storage. Dropping its host keeps our token from going anywhere else.
         parts = urlsplit(url)
-        request = HttpRequest("GET", f"/{parts.path.lstrip('/')}?{parts.query}")
-        with self._call():
-            response = self._client.send_request(request)
-            response.raise_for_status()
-            return outcome_from(response.json())
+        return outcome_from(self._get(f"/{parts.path.lstrip('/')}?{parts.query}"))
 
     def latest_image(self, pool: str) -> str:
         with self._call():
@@ -112,6 +126,12 @@ class AksClient:
             clusters = self._client.managed_clusters
             reply: Any = clusters.list_cluster_user_credentials(*self._where, format="exec")
             return bytes(reply.kubeconfigs[0].value)
+
+    def _get(self, path: str) -> Any:
+        with self._call():
+            response = self._client.send_request(HttpRequest("GET", path))
+            response.raise_for_status()
+            return response.json()
 
     @contextmanager
     def _call(self) -> Iterator[None]:

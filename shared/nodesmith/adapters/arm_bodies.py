@@ -76,6 +76,18 @@ def windows_from(bodies: Iterable[Body]) -> dict[str, AksWindow]:
         return {name: msgspec.convert(window, AksWindow) for name, window in found if window}
 
 
+def feature_url(subscription: str, name: str) -> str:
+    return (
+        f"/subscriptions/{subscription}/providers/Microsoft.Features/providers"
+        f"/Microsoft.ContainerService/features/{name}?api-version=2021-07-01"
+    )
+
+
+def is_registered(feature: Body) -> bool:
+    with expecting("a feature"):
+        return bool(feature["properties"]["state"] == "Registered")
+
+
 def outcome_from(body: Body) -> Outcome:
     with expecting("an operation"):
         status = body["status"]

@@ -9,6 +9,7 @@ from azure.eventgrid import SystemEventNames as Names
 
 from nodesmith.adapters.request_ids import is_own_request
 from nodesmith.control.waking import AzureEvent
+from nodesmith.model.merging import value_at
 
 AKS_EVENTS = (
     Names.ContainerServiceNewKubernetesVersionAvailableEventName,
@@ -38,10 +39,10 @@ def read_event(event: func.EventGridEvent | func.CloudEvent, client_id: str) -> 
     if kind in AKS_EVENTS:
         resource = source
     elif kind in _NOTIFICATIONS:
-        data = _at(data, "resourceInfo", "properties")
-        resource = _at(data, "targetResourceId") or event.subject
+        data = value_at(data, "resourceInfo", "properties")
+        resource = value_at(data, "targetResourceId") or event.subject
     elif kind in _RESOURCE_EVENTS and not _changes_nothing_new(data, client_id):
-        resource = _at(data, "resourceUri") or event.subject
+        resource = value_at(data, "resourceUri") or event.subject
     else:
         return None
     pairs = data.items() if isinstance(data, Mapping) else ()
@@ -52,13 +53,10 @@ def read_event(event: func.EventGridEvent | func.CloudEvent, client_id: str) -> 
 
 def _changes_nothing_new(data: Any, client_id: str) -> bool:
     """Azure leaves out some of these fields at times, so any one of them is enough."""
-    request_ids = (_at(data, "correlationId"), _at(data, "httpRequest", "clientRequestId"))
-    by_us = bool(client_id) and str(_at(data, "claims", "appid")).lower() == client_id.lower()
-    only_reads = "/listcluster" in str(_at(data, "operationName")).lower()
+    request_ids = (
+        value_at(data, "correlationId"),
+        value_at(data, "httpRequest", "clientRequestId"),
+    )
+    by_us = bool(client_id) and str(value_at(data, "claims", "appid")).lower() == client_id.lower()
+    only_reads = "/listcluster" in str(value_at(data, "operationName")).lower()
     return by_us or only_reads or any(map(is_own_request, request_ids))
-
-
-def _at(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -71,11 +72,11 @@ class KubernetesCluster:
             self._read(bundle, if_pending)
         # One faulty NodePool must not stop the others. Its nodes are kept, as if it were gone.
         for kind in CUSTOM:
-            for body in self._rest.dicts(LISTS[kind], optional=True):
+            for item in map(bytes, self._rest.items(LISTS[kind], optional=True)):
                 try:
-                    bundle.add_custom(body)
+                    bundle.put_custom(kind, *_custom(kind, item))
                 except ValueError as error:
-                    subject = Subject(kind, body["metadata"]["name"])
+                    subject = Subject(kind, msgspec.json.decode(item)["metadata"]["name"])
                     message = f"it is not used: {error}"
                     bundle.findings.append(Finding("error", "invalid", message, (), subject))
         bundle.findings = [each for each in bundle.findings if each.code != "not-applied"]
@@ -215,18 +216,26 @@ class KubernetesCluster:
         options = {"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.uid}}
         self._rest.send("DELETE", _pod_path(pod), options, tolerate=_NOT_THAT_POD)
 
-    def node_pool(self, name: str) -> dict[str, Any] | None:
-        data = self._rest.send("GET", _pool_path(name), tolerate=(404,))
+    def read(self, kind: str, name: str, namespace: str = "") -> dict[str, Any] | None:
+        data = self._rest.send("GET", _named(kind, name, namespace), tolerate=(404,))
         return None if data is None else _decode(data, dict[str, Any])
 
-    def create_node_pool(self, body: Mapping[str, Any]) -> None:
-        self._rest.send("POST", LISTS["NodePool"], body, tolerate=(409,))
+    def read_all(self, kind: str) -> list[dict[str, Any]]:
+        return self._rest.dicts(LISTS[kind], optional=True)
 
-    def patch_node_pool(self, name: str, patch: Mapping[str, Any]) -> bool:
-        return self._rest.send("PATCH", _pool_path(name), patch, tolerate=(404, 409)) is not None
+    def create(self, body: Mapping[str, Any]) -> None:
+        path = in_namespace(body["kind"], body["metadata"].get("namespace", ""))
+        self._rest.send("POST", path, body, tolerate=(409,))
 
-    def delete_node_pool(self, name: str) -> None:
-        self._rest.send("DELETE", _pool_path(name), tolerate=(404,))
+    def patch(self, kind: str, name: str, patch: Mapping[str, Any]) -> bool:
+        return self._rest.send("PATCH", _named(kind, name), patch, (404, 409)) is not None
+
+    def delete(self, kind: str, name: str, namespace: str = "") -> None:
+        self._rest.send("DELETE", _named(kind, name, namespace), tolerate=(404,))
+
+    def scale(self, namespace: str, deployment: str, replicas: int) -> None:
+        path = f"{_named('Deployment', deployment, namespace)}/scale"
+        self._rest.send("PATCH", path, {"spec": {"replicas": replicas}}, tolerate=(404,))
 
     def delete_node(self, name: str) -> None:
         self._rest.send("DELETE", _node_path(name), tolerate=(404,))
@@ -255,7 +264,7 @@ class KubernetesCluster:
             name: exact_quantity(name, amount) for name, amount in usage.items()
         }
         patch = {"status": {"resources": resources, "nodes": usage[NODES]}}
-        path = f"{_pool_path(pool.name)}/status"
+        path = f"{_named('NodePool', pool.name)}/status"
         self._rest.send("PATCH", path, patch, tolerate=(404,))
 
     def _read(self, bundle: Bundle, kinds: Iterable[str]) -> None:
@@ -268,26 +277,29 @@ class KubernetesCluster:
                 bundle.put(kind, structs.replace(read, kind=kind) if kind in WORKLOADS else read)
 
 
+@lru_cache(maxsize=1024)
+def _custom(kind: str, item: bytes) -> tuple[Any, tuple[Finding, ...]]:
+    """These seldom change, and checking one takes longer than all else in an idle run."""
+    model, findings = CUSTOM[kind](msgspec.json.decode(item))
+    return model, tuple(findings)
+
+
 def _pods(items: Iterable[msgspec.Raw]) -> list[Pod]:
     return [_decode(item, PodObject).model() for item in items]
 
 
 def _pod_path(pod: Pod) -> str:
-    return f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/pods/{quote(pod.name, safe='')}"
+    return _named("Pod", pod.name, pod.namespace)
 
 
 def _node_path(name: str) -> str:
     return _named("Node", name)
 
 
-def _pool_path(name: str) -> str:
-    return _named("NodePool", name)
-
-
-def _named(kind: str, name: str) -> str:
+def _named(kind: str, name: str, namespace: str = "") -> str:
     if not name:
         raise ValueError(f"a {kind}'s name cannot be empty: the path would stand for every one")
-    return f"{LISTS[kind]}/{quote(name, safe='')}"
+    return f"{in_namespace(kind, namespace)}/{quote(name, safe='')}"
 
 
 def _decode(data: bytes | msgspec.Raw, schema: type[T]) -> T:

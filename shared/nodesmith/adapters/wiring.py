@@ -15,6 +15,7 @@ from nodesmith.adapters.clock import SystemClock
 from nodesmith.adapters.compute import ComputeClient
 from nodesmith.adapters.kube_access import AksApi
 from nodesmith.adapters.kubernetes import KubernetesCluster
+from nodesmith.adapters.web import signing_keys
 from nodesmith.control.backoff import Backoff
 from nodesmith.control.ports import Ports
 from nodesmith.control.settings import Settings
@@ -54,4 +55,4 @@ def azure_ports(settings: Settings) -> Ports:
             settings, credential, subscription, Backoff(store, clock, subscription)
         )
 
-    return Ports(clock, store, kubernetes, aks, compute)
+    return Ports(clock, store, kubernetes, aks, compute, lambda: signing_keys(settings))

@@ -1,14 +1,14 @@
 """What is being done to a cluster's nodes, and what holds that up. A stored format: add fields
 with defaults.
 
-The loop, the review and the drains all write it, each without the others' lease.
+The loop, the review, the drains and a migration all write it, each without the others' lease.
 """
 
 import logging
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from nodesmith.control.documents import Stored
 from nodesmith.control.ports import Store
@@ -16,6 +16,7 @@ from nodesmith.control.state import Hold, Record
 from nodesmith.disruption.moves import Due
 from nodesmith.disruption.spans import Span
 from nodesmith.model.maintenance import AksWindow
+from nodesmith.model.pods import Pod
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.snapshot import Shape
 
@@ -34,6 +35,8 @@ class Replacement(Record):
     bought_for: dict[str, int] = {}
     awaited: list[str] = []
     offers: dict[str, int] = {}
+    # In a migration to NAP: the spec of the pod that asks for it.
+    placeholder: dict[str, Any] = {}
 
 
 class Step(Record):
@@ -95,6 +98,12 @@ class Drain(Record):
     # How often an orchestration has been started for it, and when one last showed signs of life.
     starts: int = 0
     alive_at: datetime | None = None
+    # The migration that it is a wave of.
+    migration: str = ""
+    # If given, just the pods with these uids move, and the nodes stay.
+    only: list[str] = []
+    # It was called off for a reason that trying again would not mend.
+    is_at_fault: bool = False
 
     @property
     def step(self) -> Step:
@@ -108,6 +117,10 @@ class Drain(Record):
     @property
     def effect(self) -> str:
         return f"{'saves' if self.saving >= 0 else 'adds'} ${abs(self.saving):.3f}/h"
+
+    def concerns(self, pod: Pod) -> bool:
+        """Of a pod on one of its nodes."""
+        return not self.only or pod.uid in self.only
 
     def claim_key(self, replacement: Replacement) -> str:
         return f"{self.id}/{replacement.name}"
@@ -158,8 +171,31 @@ class Entry(Record):
     alert: bool = False
 
 
+class Ending(Record):
+    """Of a migration's wave."""
+
+    drain: str
+    failure: str
+    # Trying again would not help.
+    is_at_fault: bool
+    # By workload: the pods that were evicted.
+    moved: dict[str, int]
+
+
+class Tenure(Record):
+    """A migration's hold on its cluster, from its start to its end."""
+
+    migration: str
+    since: datetime
+    # As for a drain.
+    starts: int = 0
+    alive_at: datetime | None = None
+    last_wave: Ending | None = None
+
+
 class Agenda(Record):
     drains: dict[str, Drain] = {}
+    tenure: Tenure | None = None
     # By workload: each eviction of the last day, and the share of its replicas that that was.
     moved: dict[str, list[tuple[datetime, float]]] = {}
     # Nodes that are left alone after a drain failed, and the same for all consolidation.

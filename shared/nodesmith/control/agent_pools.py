@@ -2,24 +2,22 @@
 
 from collections.abc import Container, Mapping
 from itertools import count
-from typing import Any, cast
+from typing import Any
 
 from nodesmith.control.drift import origin_of
 from nodesmith.control.state import Facts, OwnPool
 from nodesmith.model import labels
-from nodesmith.model.aks import AgentPool
+from nodesmith.model.aks import OWNER_TAG, TEMPLATE_TAG, AgentPool
 from nodesmith.model.catalog import Catalog
 from nodesmith.model.digest import digest
 from nodesmith.model.maintenance import Disruption
+from nodesmith.model.merging import merged
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.snapshot import NodeModel, Shape
-from nodesmith.model.taints import SPOT_TAINT, Effect, Taint
+from nodesmith.model.taints import SPOT_TAINT, parse_taint
+from nodesmith.provisioning.agent_pools import pool_properties
 from nodesmith.provisioning.offerings import Offering
 from nodesmith.scheduling.node_labels import placement_labels, size_labels
-
-# This tag, and nothing else, makes a pool ours.
-OWNER_TAG = "nodesmith-owner"
-TEMPLATE_TAG = "nodesmith-template"
 
 
 def is_ours(pool: AgentPool, cluster: ClusterId) -> bool:
@@ -72,44 +70,14 @@ def plan_pool(offering: Offering, facts: Facts, taken: Container[str]) -> OwnPoo
 def new_pool_properties(
     pool: OwnPool, offering: Offering, cluster: ClusterId, facts: Facts, karpenter_labels: bool
 ) -> dict[str, Any]:
-    node_class, shape = offering.template.node_class, pool.shape
-    security = {"enableVTPM": node_class.vtpm, "enableSecureBoot": node_class.secure_boot}
-    optional: dict[str, Any] = {
-        "availabilityZones": [shape.zone] if shape.zone != labels.NO_ZONE else None,
-        "vnetSubnetID": node_class.subnet_id or facts.subnet_id,
-        "creationData": pool.image_snapshot and {"sourceResourceId": pool.image_snapshot},
-        "podSubnetID": facts.pod_subnet_id,
-        "kubeletConfig": dict(node_class.kubelet_config),
-        "linuxOSConfig": dict(node_class.linux_os_config),
-        "localDNSProfile": dict(node_class.local_dns_profile),
-        "artifactStreamingProfile": node_class.artifact_streaming and {"enabled": True},
-        "enableFIPS": node_class.fips,
-        "enableEncryptionAtHost": node_class.encryption_at_host,
-        "securityProfile": any(security.values()) and security,
-        "gpuProfile": offering.sku.size.gpus and not node_class.gpu_driver and {"driver": "None"},
-    }
-    if shape.capacity_type == labels.SPOT:
-        optional |= {
-            "scaleSetPriority": "Spot",
-            "scaleSetEvictionPolicy": "Delete",
-            "spotMaxPrice": -1,
-        }
-    return {
-        "vmSize": shape.vm_size,
-        "type": "VirtualMachineScaleSets",
-        "mode": "User",
-        "osType": "Linux",
-        "osSKU": node_class.image_family,
-        "osDiskSizeGB": pool.os_disk_gb,
-        "maxPods": pool.max_pods,
+    own = pool_properties(offering, pool.labels, pool.taints, facts.subnet_id, karpenter_labels)
+    ours = {
         "orchestratorVersion": pool.version,
-        "enableAutoScaling": False,
-        "scaleDownMode": "Delete",
-        "nodeLabels": {k: v for k, v in pool.labels.items() if _fits_a_pool(k, karpenter_labels)},
-        "nodeTaints": [str(taint) for taint in pool.taints],
-        "tags": {**node_class.tags, OWNER_TAG: digest(cluster.key), TEMPLATE_TAG: shape.template},
-        **{name: value for name, value in optional.items() if value},
+        "creationData": {"sourceResourceId": pool.image_snapshot} if pool.image_snapshot else None,
+        "podSubnetID": facts.pod_subnet_id or None,
+        "tags": {OWNER_TAG: digest(cluster.key), TEMPLATE_TAG: pool.shape.template},
     }
+    return merged(own, ours)
 
 
 def labels_we_set(pool: OwnPool) -> dict[str, str]:
@@ -140,16 +108,3 @@ def recovered_pool(pool: AgentPool, catalog: Catalog) -> OwnPool:
         labels={labels.MODE: "user", labels.AKS + "os-sku": os_sku, **own_labels},
         taints=tuple(map(parse_taint, properties.get("nodeTaints") or ())),
     )
-
-
-def parse_taint(text: str) -> Taint:
-    pair, _, effect = text.rpartition(":")
-    key, _, value = pair.partition("=")
-    return Taint(key, cast(Effect, effect), value)
-
-
-def _fits_a_pool(key: str, karpenter_labels: bool) -> bool:
-    domain = key.rpartition("/")[0]
-    if domain.startswith("karpenter.") and key != labels.NODE_POOL:
-        return karpenter_labels
-    return not f".{domain}".endswith((".kubernetes.azure.com", ".kubernetes.io", ".k8s.io"))

@@ -5,7 +5,7 @@ on only while its reason holds.
 from collections.abc import Container, Iterator
 
 from nodesmith.control.agenda import Stage
-from nodesmith.control.signals import roll_pause
+from nodesmith.control.signals import move_pause
 from nodesmith.control.state import Claim, Phase, held
 from nodesmith.control.tick import Tick
 from nodesmith.control.view import present_objects
@@ -31,11 +31,9 @@ def doomed_nodes(tick: Tick, wanted: Container[str], reserved: list[Kept]) -> se
         for each in spared.values()
         if each.code != "headroom" or each.node in {c.node for c in empty}
     )
-    if doomed and (why := roll_pause(agenda) or tick.out_of_hours()):
-        kept += [
-            Kept(name, "rolling" if roll_pause(agenda) else "window", why)
-            for name in sorted(doomed)
-        ]
+    if doomed and (why := move_pause(agenda) or tick.out_of_hours()):
+        code = "migrating" if agenda.tenure else "rolling" if move_pause(agenda) else "window"
+        kept += [Kept(name, code, why) for name in sorted(doomed)]
         doomed.clear()
     pods = pods_by_node(objects)
     for claim in claims:

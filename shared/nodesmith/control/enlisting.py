@@ -23,7 +23,7 @@ def drain_for(tick: Tick, situation: Situation, series: Series) -> Drain:
         steps=[
             Step(
                 remove=list(move.remove),
-                launch=[_replacement(new, series.due.reason.is_forced) for new in move.launch],
+                launch=[replacement_for(new, series.due.reason.is_forced) for new in move.launch],
                 placement=dict(move.placement),
             )
             for move in series.moves
@@ -35,11 +35,12 @@ def drain_for(tick: Tick, situation: Situation, series: Series) -> Drain:
 
 
 def enlist(tick: Tick, drains: list[Drain]) -> None:
-    """Another run may have got to the same nodes first."""
+    """Another run may have got to the same nodes first, or a migration to the cluster."""
 
     def add(agenda: Agenda) -> None:
         for drain in drains:
-            if agenda.going().isdisjoint(drain.removed):
+            may_start = agenda.tenure is None or drain.due.reason.is_urgent
+            if may_start and agenda.going().isdisjoint(drain.removed):
                 agenda.drains[drain.id] = drain
                 sizes = [new.shape.vm_size for step in drain.steps for new in step.launch]
                 onto = f" onto {', '.join(sizes)}" if sizes else ""
@@ -51,7 +52,7 @@ def enlist(tick: Tick, drains: list[Drain]) -> None:
         tick.amend_agenda(add)
 
 
-def _replacement(new: NewNode, forced: bool) -> Replacement:
+def replacement_for(new: NewNode, forced: bool) -> Replacement:
     template = new.offering.template
     return Replacement(
         name=new.name,

@@ -120,14 +120,20 @@ class Kubernetes(Protocol):
     def label_pod(self, pod: Pod, labels: Mapping[str, str | None]) -> None: ...
     def evict(self, pod: Pod) -> Eviction: ...
     def delete_pod(self, pod: Pod, grace_seconds: int) -> None: ...
-    def node_pool(self, name: str) -> dict[str, Any] | None:
+    def read(self, kind: str, name: str, namespace: str = "") -> dict[str, Any] | None:
         """As it is written."""
 
-    def create_node_pool(self, body: Mapping[str, Any]) -> None: ...
-    def patch_node_pool(self, name: str, patch: Mapping[str, Any]) -> bool:
+    def read_all(self, kind: str) -> list[dict[str, Any]]:
+        """A kind that the cluster lacks has none."""
+
+    def create(self, body: Mapping[str, Any]) -> None:
+        """One that exists is left as it is."""
+
+    def patch(self, kind: str, name: str, patch: Mapping[str, Any]) -> bool:
         """False if it has changed or gone since the version that the patch names."""
 
-    def delete_node_pool(self, name: str) -> None: ...
+    def delete(self, kind: str, name: str, namespace: str = "") -> None: ...
+    def scale(self, namespace: str, deployment: str, replicas: int) -> None: ...
     def delete_node(self, name: str) -> None: ...
 
     def tell(self, pod: Pod, reason: str, message: str, warning: bool, now: datetime) -> None: ...
@@ -146,6 +152,15 @@ class Aks(Protocol):
     """One cluster in ARM. Calls are never retried. A write returns its operation's URL, if any."""
 
     def cluster(self) -> ManagedCluster: ...
+
+    def cluster_body(self) -> dict[str, Any]:
+        """Whole: the only safe way to change a cluster is to send back all that was read."""
+
+    def put_cluster(self, body: Mapping[str, Any]) -> str:
+        """Replace the version that the body was read at."""
+
+    def has_feature(self, name: str) -> bool:
+        """Whether the subscription has registered that feature of AKS."""
 
     def pools(self) -> list[AgentPool]: ...
 
@@ -180,3 +195,5 @@ class Ports:
     kubernetes: Callable[[ClusterId], Kubernetes]
     aks: Callable[[ClusterId], Aks]
     compute: Callable[[str], Compute]
+    # The tenant's, as a JSON Web Key Set.
+    signing_keys: Callable[[], Mapping[str, Any]]

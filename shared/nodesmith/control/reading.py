@@ -50,6 +50,8 @@ def _take_in(tick: Tick, objects: Objects, found: Sequence[Pod]) -> None:
 
 def _as_written(tick: Tick, pod: Pod) -> Pod:
     """Without what we did to land it. A pod that we nominated still counts as pending."""
+    if labels.PLACEHOLDER in pod.labels and pod.namespace == labels.OWN_NAMESPACE:
+        return structs.replace(pod, gated=True)  # It is for NAP to answer.
     guidance = tick.state.guided.get(pod.uid)
     if guidance and pod.nominated_node == guidance.node:
         pod = structs.replace(pod, nominated_node="")

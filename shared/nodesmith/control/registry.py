@@ -1,11 +1,13 @@
 """The registered clusters: each is a ClusterPolicy in the store."""
 
+from collections.abc import Callable
+
 from msgspec import structs
 
 from nodesmith.control.documents import Stored
 from nodesmith.control.ports import Store
 from nodesmith.errors import InputError
-from nodesmith.model.policy import ClusterId, ClusterPolicy
+from nodesmith.model.policy import ClusterId, ClusterPolicy, PolicySpec
 
 _PREFIX = "policies/"
 
@@ -47,14 +49,17 @@ class Registry:
         )
 
     def set_paused(self, cluster: ClusterId, paused: bool) -> None:
-        def switch(policy: ClusterPolicy | None) -> ClusterPolicy:
+        self.amend(cluster, lambda spec: structs.replace(spec, paused=paused))
+
+    def amend(self, cluster: ClusterId, change: Callable[[PolicySpec], PolicySpec]) -> None:
+        def changed(policy: ClusterPolicy | None) -> ClusterPolicy:
             if policy is None:
                 raise InputError(
                     f"{cluster.name} has no readable policy, so nothing is changed in it"
                 )
-            return _with_pause(policy, paused)
+            return structs.replace(policy, spec=change(policy.spec))
 
-        self._stored(cluster).update(switch)
+        self._stored(cluster).update(changed)
 
     def _stored(self, cluster: ClusterId) -> Stored[ClusterPolicy]:
         return Stored(self._store, f"{_PREFIX}{cluster.key}.json", ClusterPolicy)

@@ -63,6 +63,8 @@ def steer_pods_away(tick: Tick, later: set[str]) -> None:
     # While pods are on their way, the plan that sent them still holds.
     moving = any(not drain.has_moved_all for drain in drains)
     wanted -= {name for drain in drains for name in drain.destinations()}
+    if tick.agenda.tenure:  # A migration steers by itself, and no move of ours comes next.
+        wanted, moving = set(), False
     for name, node in tick.nodes.items():
         own = next((taint for taint in node.taints if taint.key == labels.QUEUED), None)
         if name in wanted and (own is None or has_passed(own.value, tick.now + _QUEUED_FOR / 2)):

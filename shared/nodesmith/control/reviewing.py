@@ -20,7 +20,7 @@ from nodesmith.control.review_starts import start_moves, steer_pods_away
 from nodesmith.control.settings import Settings
 from nodesmith.control.signals import roll_pause, square_with_arm
 from nodesmith.control.situating import with_quota
-from nodesmith.control.strays import readopt_stray_pods
+from nodesmith.control.strays import tidy_stray_pods
 from nodesmith.control.survey import recent_facts, survey
 from nodesmith.control.tick import Tick, visit
 from nodesmith.control.view import present_objects
@@ -103,7 +103,7 @@ def _review(tick: Tick, review: Review) -> None:
     is_ours = bool(tick.state.pools) or tick.policy.mode != "provision"
     if is_ours and any(node.governor for node in present_objects(tick).nodes):
         read_whole(tick)
-        readopt_stray_pods(tick)
+        tidy_stray_pods(tick)
         _plan(tick, review)
     else:
         review.plan, review.fingerprint = None, ""

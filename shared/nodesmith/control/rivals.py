@@ -5,14 +5,12 @@ from datetime import timedelta
 from nodesmith.control.report import Note
 from nodesmith.control.state import Facts, held
 from nodesmith.control.tick import Tick
+from nodesmith.model import labels
 
 # Each controller's leader-election Lease, and the `app` labels that its charts use.
 _CONTROLLERS = {
-    "Karpenter": ("karpenter-leader-election", ("karpenter",)),
-    "A self-hosted cluster autoscaler": (
-        "cluster-autoscaler",
-        ("cluster-autoscaler", "azure-cluster-autoscaler"),
-    ),
+    "Karpenter": ("karpenter-leader-election", labels.KARPENTER_APPS),
+    "A self-hosted cluster autoscaler": ("cluster-autoscaler", labels.AUTOSCALER_APPS),
 }
 # Long enough to bridge a restart, or a change of leader.
 _LEASE_OUTLASTS = timedelta(minutes=2)
@@ -26,7 +24,7 @@ def rival(tick: Tick, facts: Facts | None) -> str:
     known = [name for _, names in _CONTROLLERS.values() for name in names]
     apps = {
         pod.labels[key]
-        for key in ("app", "app.kubernetes.io/name")
+        for key in labels.APP_KEYS
         for pod in tick.kubernetes.pods_labelled(key, known)
         if pod.node and not pod.finished
     }

@@ -26,6 +26,10 @@ class Settings:
     ca_file: str = ""
     client_id: str = ""
     cache_dir: str = ""
+    tenant_id: str = ""
+    api_audience: str = ""
+    authority_url: str = "https://login.microsoftonline.com"
+    api_url: str = ""
 
     @property
     def schedule(self) -> str:
@@ -87,6 +91,14 @@ def _fault(name: str, text: str) -> str:
     if name == "container":
         valid = re.fullmatch("(?=.{3,63}$)[a-z0-9]+(-[a-z0-9]+)*", text)
         return "" if valid else "3 to 63 lower-case letters, digits and single hyphens"
+    if name == "tenant_id":
+        return (
+            ""
+            if re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text)
+            else "a GUID"
+        )
+    if name == "api_url" and re.match(r"http://127\.0\.0\.1:\d+(/|$)", text):
+        return ""
     if name.endswith("_url"):
         return "" if re.match(r"https://[\w.-]+(:\d+)?(/|$)", text) else "an https:// address"
     return ""

@@ -72,11 +72,20 @@ def roll_pause(agenda: Agenda) -> str:
     return ""
 
 
+def move_pause(agenda: Agenda) -> str:
+    """Why nodesmith moves and removes nothing of its own accord."""
+    if agenda.tenure:
+        return f"migration {agenda.tenure.migration} has not ended"
+    return roll_pause(agenda)
+
+
 def standing_news(agenda: Agenda, now: datetime) -> Iterator[tuple[str, str]]:
     """Codes and messages, of what a user should know for as long as it holds."""
     yield from ((code, news.message) for code, news in sorted(agenda.news.items()))
     if pause := roll_pause(agenda):
         yield "rolling", f"Disruption is paused: {pause}"
+    if agenda.tenure:
+        yield "migrating", f"Consolidation and renewal wait: {move_pause(agenda)}"
     for pool, halt in sorted(agenda.halts.items()):
         yield "halted", f"Drift and expiry in NodePool {pool} are halted: {halt.reason}; {_RESUME}"
     if rest := held(agenda.rest, now):

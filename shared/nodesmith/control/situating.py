@@ -1,6 +1,6 @@
 """The cluster as the planner of moves should see it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 
 from msgspec import structs
@@ -11,7 +11,7 @@ from nodesmith.control.assisting.static_pools import (
     nap_keeper,
     static_pool_name,
 )
-from nodesmith.control.signals import roll_pause
+from nodesmith.control.signals import move_pause, roll_pause
 from nodesmith.control.state import Facts, Phase, held
 from nodesmith.control.tick import Tick
 from nodesmith.control.view import snapshot
@@ -24,13 +24,13 @@ from nodesmith.model import labels
 from nodesmith.model.snapshot import Objects
 
 
-def standstill(tick: Tick) -> str:
+def standstill(tick: Tick, for_migration: bool = False) -> str:
     """Why no voluntary move may go on, whatever the time."""
-    if not tick.acting:
+    if not (tick.acting or for_migration):
         return "the cluster is in observe mode"
     if tick.policy.paused:
         return "the cluster is paused; `nodesmith cluster resume` lifts that"
-    return roll_pause(tick.agenda)
+    return roll_pause(tick.agenda) if for_migration else move_pause(tick.agenda)
 
 
 def situation(
@@ -70,6 +70,19 @@ def situation(
         blocker=standstill(tick),
         maintenance=agenda.upkeep_spans(),
     )
+
+
+def narrowed(seen: Situation, nodes: Container[str], only: Container[str]) -> Situation:
+    """Without placeholders, and if `only` names any pods, without the others on those nodes."""
+    objects = seen.snapshot.objects
+    pods = tuple(
+        pod
+        for pod in objects.pods
+        if labels.PLACEHOLDER not in pod.labels
+        if not only or pod.uid in only or pod.node not in nodes
+    )
+    objects = structs.replace(objects, pods=pods)
+    return replace(seen, snapshot=structs.replace(seen.snapshot, objects=objects))
 
 
 def with_quota(tick: Tick, facts: Facts, seen: Situation) -> Situation:

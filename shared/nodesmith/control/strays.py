@@ -22,9 +22,14 @@ def lift_stray_taints(tick: Tick) -> None:
                 put_back_in_traffic(tick, node)
 
 
-def readopt_stray_pods(tick: Tick) -> None:
+def tidy_stray_pods(tick: Tick) -> None:
     """From a whole read."""
     for pod in tick.objects.pods:
         deadline = pod.labels.get(labels.RELEASED)
         if deadline is not None and has_passed(deadline.partition(".")[0], tick.now):
             readopt(tick.kubernetes, pod)
+        deadline = (
+            pod.labels.get(labels.PLACEHOLDER) if pod.namespace == labels.OWN_NAMESPACE else None
+        )
+        if deadline is not None and has_passed(deadline.partition(".")[0], tick.now):
+            tick.kubernetes.delete_pod(pod, 0)

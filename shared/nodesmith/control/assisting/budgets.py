@@ -64,7 +64,7 @@ def _write(tick: Tick, pool: NodePool, theirs: list[Budget], own: list[Budget]) 
         },
         "spec": {"disruption": {"budgets": entries(theirs + own)}},
     }
-    return tick.kubernetes.patch_node_pool(pool.name, patch)
+    return tick.kubernetes.patch("NodePool", pool.name, patch)
 
 
 def _text(budgets: list[Budget]) -> str:

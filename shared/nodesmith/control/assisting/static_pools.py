@@ -63,7 +63,7 @@ def static_pool_name(drain: Drain, replacement: Replacement) -> str:
 
 def ensure_static_pool(tick: Tick, name: str, replacement: Replacement, region: str) -> bool:
     """False if the source is gone."""
-    if (source := tick.kubernetes.node_pool(replacement.node_pool)) is None:
+    if (source := tick.kubernetes.read("NodePool", replacement.node_pool)) is None:
         return False
     shape, template = replacement.shape, source["spec"]["template"]
     written = template["spec"].get("requirements", [])
@@ -82,7 +82,7 @@ def ensure_static_pool(tick: Tick, name: str, replacement: Replacement, region: 
     theirs = source["metadata"].get("annotations", {})
     annotations = {_OWNER: digest(tick.cluster.key), _SOURCE: replacement.node_pool}
     annotations |= {key: value for key, value in theirs.items() if key == labels.OUR_BUDGETS}
-    tick.kubernetes.create_node_pool(
+    tick.kubernetes.create(
         {
             "apiVersion": "karpenter.sh/v1",
             "kind": "NodePool",
@@ -101,7 +101,7 @@ def ensure_static_pool(tick: Tick, name: str, replacement: Replacement, region: 
 def delete_nap_node(tick: Tick, node: Node) -> None:
     """NAP's finalizer takes the VM along."""
     if node.node_pool in sources(tick):
-        tick.kubernetes.delete_node_pool(node.node_pool)
+        tick.kubernetes.delete("NodePool", node.node_pool)
     elif labels.NODE_CLASS in node.labels:
         tick.kubernetes.delete_node(node.name)
 
@@ -112,4 +112,4 @@ def drop_unused_static_pools(tick: Tick, drain: Drain) -> None:
     in_use = {node.node_pool for node in tick.objects.nodes if node.ready}
     for name in (static_pool_name(drain, each) for each in drain.step.launch):
         if name in sources(tick) and name not in in_use:
-            tick.kubernetes.delete_node_pool(name)
+            tick.kubernetes.delete("NodePool", name)

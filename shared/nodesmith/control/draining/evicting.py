@@ -6,6 +6,7 @@ from functools import cache
 
 from nodesmith.control.agenda import Mover
 from nodesmith.control.draining.guards import check_policy
+from nodesmith.control.draining.placeholders import drop_placeholders
 from nodesmith.control.draining.surging import release
 from nodesmith.control.draining.work import Blame, CallOff, Work
 from nodesmith.control.ports import Eviction
@@ -40,7 +41,9 @@ class Round:
         on_nodes = (
             pod for name in work.drain.step.remove for pod in self._kubernetes.pods_on(name)
         )
-        self._here = [pod for pod in on_nodes if pod.node and occupant([pod])]
+        self._here = [
+            pod for pod in on_nodes if pod.node and occupant([pod]) and work.drain.concerns(pod)
+        ]
         self._siblings = workloads_pods(work)
         self._services = cache(self._kubernetes.services)
         self._endpoints = cache(self._kubernetes.ready_endpoints)
@@ -190,6 +193,7 @@ class Round:
             return
         else:
             opening = drain.reserved[:1]
+        drop_placeholders(self._work, but_on=drain.reserved[len(opening) :])
         self._work.untaint(opening, labels.RESERVED)
         drain.reserved = drain.reserved[len(opening) :]
 

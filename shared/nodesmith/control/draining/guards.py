@@ -3,6 +3,7 @@
 from nodesmith.control.agenda import Stage
 from nodesmith.control.assisting.static_pools import as_of_their_sources
 from nodesmith.control.draining.work import CallOff, Work
+from nodesmith.control.migrating.record import stop_order
 from nodesmith.control.situating import standstill
 from nodesmith.control.view import present_objects
 from nodesmith.disruption.budgets import room_in_budgets
@@ -16,7 +17,12 @@ def check_policy(work: Work) -> None:
     tick.keep_lease()
     if not tick.reread_policy():
         raise CallOff("the cluster has no ClusterPolicy")
-    if (why := standstill(tick)) and (tick.policy.paused or not (tick.acting and reason.is_urgent)):
+    if work.drain.migration and (
+        why := stop_order(tick.ports.store, tick.cluster, work.drain.migration)
+    ):
+        raise CallOff(why)
+    why = standstill(tick, for_migration=bool(work.drain.migration))
+    if why and (tick.policy.paused or not (tick.acting and reason.is_urgent)):
         raise CallOff(why)
     if not reason.is_exempt(tick.policy.disruption) and (why := tick.out_of_hours()):
         raise CallOff(why)
@@ -26,7 +32,7 @@ def check_nodes(work: Work) -> None:
     tick, drain = work.tick, work.drain
     tainted = drain.stage is not Stage.LAUNCHING
     for node in (tick.nodes[name] for name in drain.step.remove):
-        if not (node.agent_pool in tick.state.pools or drain.by_nap):
+        if not (node.agent_pool in tick.state.pools or drain.by_nap or drain.migration):
             raise CallOff(f"{node.name} is no longer nodesmith's to remove")
         if tainted and not any(taint.key == labels.DRAINING for taint in node.taints):
             raise CallOff(f"our taint has been taken off {node.name}")
@@ -42,13 +48,15 @@ def check_nodes(work: Work) -> None:
 def over_budget(work: Work) -> str:
     """Drains that have not tainted their nodes yet are not counted: they will ask in their turn."""
     tick, drain = work.tick, work.drain
-    if drain.due.reason.is_exempt(tick.policy.disruption):
+    if drain.due.reason.is_exempt(tick.policy.disruption) or drain.only:
         return ""
     objects, own = as_of_their_sources(tick, present_objects(tick)), drain.step.remove
     marks = (labels.DRAINING, labels.REMOVING, labels.DISRUPTED)
     marked = {n.name for n in tick.nodes.values() if any(t.key in marks for t in n.taints)}
     pools = {pool.name: pool for pool in objects.node_pools}
     for name in sorted({node.governor for node in objects.nodes if node.name in own}):
+        if drain.migration and name not in pools:
+            continue  # The wave's size is its only budget.
         members = [node for node in objects.nodes if node.governor == name]
         counted = sum(node.name in own and node.ready for node in members)
         pool, reason = pools.get(name, NodePool(name)), drain.due.reason.in_budgets

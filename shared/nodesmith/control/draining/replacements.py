@@ -2,6 +2,7 @@
 
 from nodesmith.control.agenda import Replacement
 from nodesmith.control.assisting.static_pools import ensure_static_pool, static_pool_name
+from nodesmith.control.draining.placeholders import placeholders_node
 from nodesmith.control.draining.work import Blame, CallOff, Work
 from nodesmith.control.drift import older_image
 from nodesmith.control.state import Phase
@@ -16,14 +17,16 @@ def awaited_replacement(work: Work) -> str:
     """What is not Ready yet, if anything."""
     drain, waits = work.drain, ""
     for each in (each for each in drain.step.launch if each.name not in drain.launched):
-        if node := (_from_nap if drain.by_nap else _from_agent_pool)(work, each):
+        supplier = _from_nap if drain.by_nap else _from_agent_pool
+        if node := (placeholders_node if each.placeholder else supplier)(work, each):
             if drain.due.reason is Reason.DRIFTED and (why := _born_drifted(work, node)):
                 raise CallOff(
                     f"its replacement {node.name} was born drifted: {why}", Blame.NEW_NODES
                 )
             drain.launched[each.name] = node.name
         else:
-            waits = f"a new {each.shape.vm_size} is not Ready yet"
+            new = f"node of NodePool {each.node_pool}" if each.placeholder else each.shape.vm_size
+            waits = f"a new {new} is not Ready yet"
     return waits
 
 

@@ -3,7 +3,7 @@
 from nodesmith.control.agenda import Mover
 from nodesmith.control.draining.work import CallOff, Work
 from nodesmith.control.reading import read_whole
-from nodesmith.control.situating import situation
+from nodesmith.control.situating import narrowed, situation
 from nodesmith.control.survey import recent_facts
 from nodesmith.disruption.keepers import keeper
 from nodesmith.disruption.layout import Layout
@@ -17,6 +17,7 @@ def look_again(work: Work) -> None:
     tick, drain, names = work.tick, work.drain, work.drain.step.remove
     read_whole(tick)
     seen = situation(tick, recent_facts(tick), dict.fromkeys(names, drain.due), asking=drain)
+    seen = narrowed(seen, names, drain.only)
     for name in names:
         if name not in seen.nodes:
             raise CallOff(f"{name} has gone")

@@ -3,14 +3,17 @@
 Each step reads what it needs and stores what it has done, so any may be repeated.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from datetime import timedelta
 
-from nodesmith.control.agenda import Agenda, Halt, Stage
-from nodesmith.control.assisting.static_pools import delete_nap_node, drop_unused_static_pools
-from nodesmith.control.clearing import put_back_in_traffic, still_clearing, take_out_of_traffic
+from nodesmith.control.agenda import Agenda, Ending, Halt, Stage
+from nodesmith.control.assisting.static_pools import drop_unused_static_pools
+from nodesmith.control.clearing import put_back_in_traffic
+from nodesmith.control.draining.deleting import check_still_empty, delete_for_nap, delete_machines
 from nodesmith.control.draining.evicting import Round, workloads_pods
 from nodesmith.control.draining.guards import check_nodes, check_policy, over_budget
+from nodesmith.control.draining.placeholders import drop_placeholders
 from nodesmith.control.draining.replacements import awaited_replacement
 from nodesmith.control.draining.second_look import look_again
 from nodesmith.control.draining.surging import readopt
@@ -20,7 +23,6 @@ from nodesmith.control.reading import read_nodes
 from nodesmith.control.removal import SETTLING
 from nodesmith.control.state import Hold, Phase
 from nodesmith.disruption.moves import Reason
-from nodesmith.disruption.protection import occupant
 from nodesmith.model import labels
 from nodesmith.model.duration import format_duration, parse_duration
 
@@ -75,7 +77,7 @@ def _launch(work: Work) -> None:
             drain.waits_for = ""
         if drain.waits_for:
             return
-    work.enter(Stage.TAINTED, parse_duration(tick.policy.disruption.drain_deadline) + SETTLING)
+    work.enter(Stage.TAINTED, work.drain_lasts + SETTLING)
     _taint(work)
 
 
@@ -89,19 +91,25 @@ def _look_again(work: Work) -> None:
     if tick.now < drain.since + SETTLING and not drain.due.reason.is_forced:
         return
     look_again(work)
-    lasts = parse_duration(tick.policy.disruption.drain_deadline)
-    work.enter(Stage.EVICTING, lasts + max((drain.force_at or tick.now) - tick.now, timedelta(0)))
+    grace = max((drain.force_at or tick.now) - tick.now, timedelta(0))
+    work.enter(Stage.EVICTING, work.drain_lasts + grace)
     work.taint(drain.reserved, labels.RESERVED)
     _taint(work)
 
 
 def _evict(work: Work) -> None:
-    tick, drain, evictions = work.tick, work.drain, Round(work)
+    tick, drain = work.tick, work.drain
+    drop_placeholders(work, but_on=drain.reserved)
+    evictions = Round(work)
     if not evictions.run():
         drain.waits_for = evictions.waits_for
         return
+    drop_placeholders(work)
     work.untaint(drain.reserved, labels.RESERVED)
     drain.reserved = []
+    if drain.only:
+        work.enter(Stage.UNDOING, _REMOVAL_DEADLINE)
+        return
     if drain.canary and drain.movers:
         taking = {mover.destination for mover in drain.movers.values()}
         pods = (pod for own in workloads_pods(work).values() for pod in own)
@@ -119,7 +127,8 @@ def _prove(work: Work) -> None:
             raise CallOff(f"pod {pod.key} has stopped being Ready on {pod.node}", Blame.NEW_NODES)
     drain.waits_for = "the moved pods have to stay Ready for a while"
     if tick.now >= drain.since + parse_duration(tick.policy.disruption.canary):
-        work.save(lambda agenda: agenda.proven.update({drain.node_pool: drain.cause}))
+        if not drain.migration:
+            work.save(lambda agenda: agenda.proven.update({drain.node_pool: drain.cause}))
         work.enter(Stage.REMOVING, _REMOVAL_DEADLINE)
         _taint(work)
 
@@ -127,29 +136,28 @@ def _prove(work: Work) -> None:
 def _remove(work: Work) -> None:
     """The loop deletes machines of agent pools, since a pool takes one operation at a time."""
     tick, drain = work.tick, work.drain
-    claims = {claim.node: claim for claim in tick.state.claims()}
+    claims = {claim.node: claim for claim in tick.state.claims() if tick.acting}
     present = [tick.nodes[name] for name in drain.step.remove if name in tick.nodes]
     if len(drain.steps) > 1 and not drain.steps[1].launch:
         # A machine that is being deleted is off the budget, and the next move needs no quota.
         deleting = {name for name, claim in claims.items() if claim.phase is Phase.DELETING}
         present = [node for node in present if node.name not in deleting]
+    unclaimed = []
     for node in present:
         drain.waits_for = f"{node.name} has not been deleted yet"
         claim = claims.get(node.name)
         if node.deleting or (claim and claim.phase is Phase.DELETING):
             continue
-        check_policy(work)
-        if not drain.due.reason.is_forced and (pod := occupant(tick.kubernetes.pods_on(node.name))):
-            raise CallOff(f"pod {pod.key} has landed on {node.name}", Blame.NODE)
-        if claim is None and drain.by_nap:
-            take_out_of_traffic(tick, node)
-            if why := still_clearing(tick, node, tick.now - drain.since):
-                drain.waits_for = why
-            else:
-                work.save()
-                delete_nap_node(tick, node)
+        if claim is None and drain.migration and labels.NODE_CLASS not in node.labels:
+            unclaimed.append(node)
+            continue
+        check_still_empty(work, node)
+        if claim is None and (drain.by_nap or drain.migration):
+            delete_for_nap(work, node)
         elif claim is None and node.agent_pool not in tick.state.pools and node.ready:
             raise CallOff(f"{node.name} is no longer nodesmith's to remove")
+    if unclaimed:
+        delete_machines(work, unclaimed)
     if present:
         return
     # A forced drain is quicker than the loop, which has yet to hear of its replacements.
@@ -175,6 +183,10 @@ def _overdue(work: Work) -> CallOff:
 def _call_off(work: Work, reason: CallOff) -> None:
     drain, now = work.drain, work.tick.now
     drain.stage, drain.failure = Stage.UNDOING, reason.why
+    drain.is_at_fault = reason.blame is not Blame.NOBODY
+    if drain.migration:  # The migration decides what follows, and says so.
+        work.save()
+        return
     hurried = reason.blame is Blame.NOBODY and any(
         node.notice for name, node in work.tick.nodes.items() if name in drain.step.remove
     )
@@ -188,7 +200,7 @@ def _call_off(work: Work, reason: CallOff) -> None:
         elif reason.blame is Blame.NEW_NODES:
             agenda.rest = Hold(until=until, reason=f"until {until:%H:%M} UTC, because {reason.why}")
         message = f"The drain of {', '.join(drain.step.remove)} is called off: {reason.why}"
-        agenda.note(now, "drain-called-off", message, alert=reason.blame is not Blame.NOBODY)
+        agenda.note(now, "drain-called-off", message, alert=drain.is_at_fault)
 
     work.save(learn)
 
@@ -198,20 +210,32 @@ def _undo(work: Work) -> None:
     for name in drain.step.remove:
         for pod in tick.kubernetes.pods_on(name) if drain.movers else ():
             readopt(tick.kubernetes, pod)
-        if drain.by_nap and (node := tick.kubernetes.node(name)):
+        if (drain.by_nap or drain.migration) and (node := tick.kubernetes.node(name)):
             put_back_in_traffic(tick, node)
     work.untaint(drain.step.remove)
     work.untaint(drain.reserved, labels.RESERVED)
-    if drain.by_nap:
+    drop_placeholders(work)
+    if drain.by_nap and not drain.migration:
         drop_unused_static_pools(tick, drain)
     _end(work, "drain-undone", f"{', '.join(drain.step.remove)}: back in service")
 
 
 def _end(work: Work, code: str, message: str) -> None:
+    drain = work.drain
+    moved = Counter(mover.workload for mover in drain.movers.values() if mover.evicted)
+
     def finish(agenda: Agenda) -> None:
-        del agenda.drains[work.drain.id]
+        del agenda.drains[drain.id]
         agenda.next_review = None
-        agenda.note(work.tick.now, code, message)
+        if not drain.migration:
+            agenda.note(work.tick.now, code, message)
+        elif agenda.tenure:
+            agenda.tenure.last_wave = Ending(
+                drain=drain.id,
+                failure=drain.failure,
+                is_at_fault=drain.is_at_fault,
+                moved={**moved},
+            )
 
     work.save(finish)
 

@@ -9,6 +9,7 @@ from nodesmith.control.agenda import Agenda, Drain, Stage
 from nodesmith.control.ports import Superseded
 from nodesmith.control.tick import Tick
 from nodesmith.model import labels
+from nodesmith.model.duration import parse_duration
 from nodesmith.model.taints import timed_taint
 
 # The drain itself lifts a taint at its deadline. Any other run does so this much later.
@@ -62,6 +63,10 @@ class Work:
     @property
     def lapses(self) -> datetime:
         return self.drain.deadline + _MARGIN
+
+    @property
+    def drain_lasts(self) -> timedelta:
+        return parse_duration(self.tick.policy.disruption.drain_deadline)
 
     def taint(self, names: list[str], key: str = labels.DRAINING) -> None:
         for name in names:

@@ -1,0 +1,58 @@
+"""Deletes drained nodes that the loop has no claim for: NAP's, and those of a migration."""
+
+from nodesmith.control.arm_errors import ArmError, Fault
+from nodesmith.control.assisting.static_pools import delete_nap_node
+from nodesmith.control.clearing import still_clearing, take_out_of_traffic
+from nodesmith.control.draining.guards import check_policy
+from nodesmith.control.draining.work import Blame, CallOff, Work
+from nodesmith.disruption.protection import occupant
+from nodesmith.model.nodes import Node
+
+
+def check_still_empty(work: Work, node: Node) -> None:
+    check_policy(work)
+    pods = () if work.drain.due.reason.is_forced else work.tick.kubernetes.pods_on(node.name)
+    if pod := occupant(pods):
+        raise CallOff(f"pod {pod.key} has landed on {node.name}", Blame.NODE)
+
+
+def delete_for_nap(work: Work, node: Node) -> None:
+    if _is_clear(work, node):
+        work.save()
+        delete_nap_node(work.tick, node)
+
+
+def delete_machines(work: Work, nodes: list[Node]) -> None:
+    """They are of one agent pool, and go in one operation."""
+    tick, drain, name = work.tick, work.drain, nodes[0].agent_pool
+    if (pool := tick.aks.pool(name)) and pool.busy:
+        drain.waits_for = f"agent pool {name} is {pool.state}"
+        return
+    machines = {machine.name: machine for machine in tick.aks.machines(name)} if pool else {}
+    for node in nodes:
+        # A kubelet that reports outweighs a list that may be stale.
+        if node.name not in machines and not node.ready:
+            tick.kubernetes.delete_node(node.name)
+    left = [node for node in nodes if node.name in machines]
+    for node in left:
+        check_still_empty(work, node)
+        if node.provider_id and not machines[node.name].is_behind(node.provider_id):
+            raise CallOff(f"the machine named {node.name} is not behind that node", Blame.NODE)
+    clear = [node.name for node in left if _is_clear(work, node)]
+    if not left or len(clear) < len(left):
+        return
+    work.save()
+    try:
+        tick.aks.delete_machines(name, clear)
+    except ArmError as error:
+        if error.fault is not Fault.OTHER:
+            raise
+        raise CallOff(f"deleting {', '.join(clear)} was refused. {error}", Blame.NODE) from None
+
+
+def _is_clear(work: Work, node: Node) -> bool:
+    tick, drain = work.tick, work.drain
+    take_out_of_traffic(tick, node)
+    why = still_clearing(tick, node, tick.now - drain.since)
+    drain.waits_for = why or drain.waits_for
+    return not why

@@ -1,0 +1,1 @@
+"""Carries migrations out, one repeatable step at a time."""

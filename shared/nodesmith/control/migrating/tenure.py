@@ -1,0 +1,78 @@
+"""One migration to a cluster: its hold on the agenda, and the tickets for its orchestration."""
+
+from datetime import timedelta
+
+from nodesmith.control.agenda import Agenda, Tenure, amend_agenda, load_agenda
+from nodesmith.control.migrating.record import Migration, stored_migration
+from nodesmith.control.pacing import Ticket, is_silent
+from nodesmith.control.ports import Ports
+from nodesmith.control.tick import Tick
+from nodesmith.model.policy import ClusterId
+
+_HEARTBEAT = timedelta(seconds=30)
+# The hold is taken before the migration is stored. After this long, that will not follow.
+_RECORD_FOLLOWS_IN = timedelta(minutes=2)
+
+
+def take_tenure(ports: Ports, cluster: ClusterId, name: str, by: str) -> str:
+    """Returns the migration that has the cluster afterwards."""
+    now = ports.clock.now()
+
+    def take(agenda: Agenda) -> None:
+        if agenda.tenure is None:
+            agenda.tenure = Tenure(migration=name, since=now)
+            agenda.note(now, "migration-started", f"{by} has started migration {name}")
+        elif agenda.tenure.migration == name:
+            agenda.tenure.since = now
+
+    tenure = amend_agenda(ports.store, cluster, take).tenure
+    return tenure.migration if tenure else ""
+
+
+def keep_tenure(tick: Tick, migration: Migration) -> None:
+    """Or gives it up, if the migration has ended."""
+    held, now = tick.agenda.tenure, tick.now
+
+    def keep(agenda: Agenda) -> None:
+        if agenda.tenure is None or held is None or agenda.tenure.since != held.since:
+            return
+        agenda.tenure.alive_at = now if migration.state.is_at_work else None
+        if migration.state.has_ended:
+            agenda.tenure, agenda.next_review = None, None
+            agenda.note(now, "migration-ended", f"Migration {migration.id}: {migration.state}")
+
+    is_fresh = held and held.alive_at and now < held.alive_at + _HEARTBEAT
+    if not (is_fresh and migration.state.is_at_work):
+        tick.amend_agenda(keep)
+
+
+def tickets(ports: Ports, cluster: ClusterId) -> dict[str, Ticket]:
+    """By instance id: the input for a migration at work with no orchestration, or a silent one."""
+    now, held, result = (
+        ports.clock.now(),
+        load_agenda(ports.store, cluster).tenure,
+        dict[str, Ticket](),
+    )
+    if held is None or not is_silent(held.starts, held.alive_at, now):
+        return {}
+    name = held.migration
+    migration = stored_migration(ports.store, cluster, name).load()
+    is_over = migration is None or migration.state.has_ended
+    if (migration and not (is_over or migration.state.is_at_work)) or (
+        is_over and now < held.since + _RECORD_FOLLOWS_IN
+    ):
+        return {}
+
+    def issue(agenda: Agenda) -> None:
+        result.clear()
+        if (tenure := agenda.tenure) is None or tenure != held:
+            return
+        if is_over:
+            agenda.tenure = None
+            return
+        tenure.starts, tenure.alive_at = tenure.starts + 1, now
+        ticket = {"version": 1, "cluster": str(cluster), "migration": name, "start": tenure.starts}
+        result[f"migrate-{name}-{int(now.timestamp())}-{tenure.starts}"] = ticket
+
+    amend_agenda(ports.store, cluster, issue)
+    return result
