@@ -2,8 +2,8 @@
 
 import azure.functions as func
 
-from functions import events, maintenance, timer, wake
+from functions import events, maintenance, migrations, timer, wake
 
 app = func.FunctionApp(http_auth_level=func.AuthLevel.FUNCTION)
-for module in (timer, events, wake, maintenance):
+for module in (timer, events, wake, maintenance, migrations):
     app.register_blueprint(module.blueprint)

@@ -6,7 +6,7 @@ import azure.durable_functions as df
 import azure.functions as func
 
 from nodesmith.api.app import current_app, current_settings
-from nodesmith.control.draining.orchestration import ORCHESTRATOR, orchestrate
+from nodesmith.control.pacing import orchestrate, orchestrator_of
 
 blueprint = df.Blueprint()
 
@@ -16,12 +16,12 @@ blueprint = df.Blueprint()
 @blueprint.durable_client_input(client_name="client")
 async def maintain(timer: func.TimerRequest, client: df.DurableOrchestrationClient) -> None:
     for instance, ticket in (await asyncio.to_thread(current_app().on_maintenance)).items():
-        await client.start_new(ORCHESTRATOR, instance, ticket)
+        await client.start_new(orchestrator_of(ticket), instance, ticket)
 
 
 @blueprint.orchestration_trigger(context_name="context")
 def drain(context: df.DurableOrchestrationContext) -> Generator[Any, Any, None]:
-    yield from orchestrate(context)
+    yield from orchestrate(context, "drain_step")
 
 
 # The worker refuses to load an activity whose input has a generic annotation.

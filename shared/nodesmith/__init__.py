@@ -4,13 +4,14 @@ The names in `__all__` are the Python API, and keep working in later releases. E
 internal, and may change.
 """
 
-from nodesmith.api.public import consolidate, convert, explain, lint, plan
+from nodesmith.api.public import check_migration, consolidate, convert, explain, lint, plan
 from nodesmith.errors import InputError, NodesmithError
 
 __all__ = [
     "InputError",
     "NodesmithError",
     "__version__",
+    "check_migration",
     "consolidate",
     "convert",
     "explain",

@@ -8,14 +8,21 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
+from functools import cache, cached_property
 from http import HTTPStatus
 from typing import Any
 
+from nodesmith.api.http.access import Gate
+from nodesmith.api.http.messages import Call, Reply
+from nodesmith.api.http.serving import serve
+from nodesmith.api.http.views import Status
 from nodesmith.control.agenda import Entry, amend_agenda, load_agenda
 from nodesmith.control.documents import UnreadableError
-from nodesmith.control.draining.orchestration import Ticket, step, tickets
+from nodesmith.control.draining.orchestration import step, tickets
 from nodesmith.control.loop import reconcile
+from nodesmith.control.migrating import tenure
+from nodesmith.control.migrating.runner import advance
+from nodesmith.control.pacing import Ticket
 from nodesmith.control.ports import Ports
 from nodesmith.control.registry import Registry
 from nodesmith.control.report import Report, last_run
@@ -61,20 +68,24 @@ class App:
         amend_agenda(self.ports.store, cluster, lambda agenda: take_in(agenda, event, now))
 
     def on_maintenance(self, clusters: Sequence[ClusterId] | None = None) -> dict[str, Ticket]:
-        """Reviews the clusters that are due. Returns the drains to start, by instance id."""
+        """Reviews the clusters that are due. Returns the orchestrations to start, by id."""
         starting: dict[str, Ticket] = {}
         for cluster in Registry(self.ports.store).clusters() if clusters is None else clusters:
             with _contained(cluster):
                 review_if_due(self.ports, self.settings, cluster)
             with _contained(cluster):
                 starting |= tickets(self.ports, cluster)
+            with _contained(cluster):
+                starting |= tenure.tickets(self.ports, cluster)
         return starting
 
     def tend(self, cluster: ClusterId) -> list[Entry]:
-        """The review, and a step of each drain, without a Durable host. Returns the news."""
+        """The review, and a step of all that is under way, with no Durable host. Returns news."""
         start, news = self.ports.clock.now(), []
         with _contained(cluster):
             review_if_due(self.ports, self.settings, cluster)
+            if held := load_agenda(self.ports.store, cluster).tenure:
+                advance(self.ports, self.settings, cluster, held.migration)
             for drain in load_agenda(self.ports.store, cluster).drains:
                 step(self.ports, self.settings, cluster, drain)
             news = load_agenda(self.ports.store, cluster).journal
@@ -83,6 +94,22 @@ class App:
     def on_drain_step(self, ticket: Ticket) -> dict[str, Any]:
         cluster = ClusterId.parse(ticket["cluster"])
         return step(self.ports, self.settings, cluster, ticket["drain"], ticket["start"])
+
+    def on_migration_step(self, ticket: Ticket) -> dict[str, Any]:
+        cluster = ClusterId.parse(ticket["cluster"])
+        return advance(self.ports, self.settings, cluster, ticket["migration"], ticket["start"])
+
+    def on_call(self, call: Call) -> tuple[Reply, dict[str, Ticket]]:
+        """Also the orchestration to start. If that fails, the timer starts one."""
+        reply, starting = serve(self._gate, self.ports, call), {}
+        if reply.status == HTTPStatus.ACCEPTED and isinstance(reply.content, Status):
+            with suppress(NodesmithError):
+                starting = tenure.tickets(self.ports, ClusterId.parse(reply.content.cluster))
+        return reply, starting
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate(self.settings, self.ports)
 
     def on_watch(
         self,

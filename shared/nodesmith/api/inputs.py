@@ -42,9 +42,7 @@ class Inputs:
                 "nothing to plan; give manifests with -f, or a cluster with --kubeconfig"
             )
         bundle = read_bundle(read_sources(self.files))
-        live = Bundle()
-        if self.kubeconfig:
-            live = _live_bundle(self.kubeconfig, self.context, for_moves)
+        live = self.live(for_moves)
         by_nap = not self.kubeconfig or _has_karpenter(live)
         objects = with_defaults(live.after_applying(bundle))
         agent_pools = {node.agent_pool for node in objects.nodes} - {""}
@@ -55,18 +53,19 @@ class Inputs:
             default_max_pods=_default_max_pods(objects),
             free_pool_slots=MAX_AGENT_POOLS - max(len(agent_pools), 1),
         )
-        if len(policies := bundle.of("ClusterPolicy", ClusterPolicy)) > 1:
-            raise InputError(
-                "a plan is for one cluster, and the files hold several ClusterPolicies"
-            )
-        for spec in (policy.spec for policy in policies):
+        if spec := only_policy(bundle):
             snapshot = structs.replace(
                 snapshot,
                 prices=spec.prices,
                 launches_left=spec.ceilings.launches_per_hour,
                 usd_per_hour_left=spec.ceilings.usd_per_hour - _own_spend(snapshot),
             )
-        return snapshot, policies[0].spec if policies else None
+        return snapshot, spec
+
+    def live(self, for_moves: bool) -> Bundle:
+        if not self.kubeconfig:
+            return Bundle()
+        return _live_bundle(self.kubeconfig, self.context, for_moves)
 
     def catalog_for(self, objects: Objects) -> Catalog:
         catalog = read_catalog(read_source(self.catalog)) if self.catalog else built_in_catalog()
@@ -79,6 +78,12 @@ class Inputs:
                 f"{self.catalog}: this catalogue is of {catalog.region}, and the plan is for {name}"
             )
         return structs.replace(catalog, region=name)
+
+
+def only_policy(bundle: Bundle) -> PolicySpec | None:
+    if len(policies := bundle.of("ClusterPolicy", ClusterPolicy)) > 1:
+        raise InputError("a plan is for one cluster, and the files hold several ClusterPolicies")
+    return policies[0].spec if policies else None
 
 
 def _commonest(names: Iterable[str]) -> str:

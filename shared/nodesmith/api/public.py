@@ -95,6 +95,43 @@ def convert(files: _Paths, *, region: str | None = None) -> dict[str, Any]:
     return convert_files(_inputs(files).files, region)
 
 
+def check_migration(
+    cluster_file: _Path,
+    files: _Paths = (),
+    *,
+    to: str,
+    cilium: bool = False,
+    pod_cidr: str = "",
+    side_by_side: bool = False,
+    pools: Iterable[str] | None = None,
+    keep_pools: bool = False,
+    target: str | None = None,
+    vm_size: str = "",
+    count: int | None = None,
+    headroom_percent: int = 15,
+    catalog: _Path | None = None,
+    kubeconfig: _Path | None = None,
+    context: str | None = None,
+) -> dict[str, Any]:
+    """A migration's steps and blockers, from the output of `az aks show`."""
+    from nodesmith.api.migrating import check_files
+
+    fields = {
+        "to": to,
+        "cilium": cilium,
+        "podCidr": pod_cidr,
+        "sideBySide": side_by_side,
+        "pools": None if pools is None else [pools] if isinstance(pools, str) else list(pools),
+        "keepPools": keep_pools,
+        "target": target,
+        "vmSize": vm_size,
+        "count": count,
+        "headroomPercent": headroom_percent,
+    }
+    inputs = _inputs(files, catalog, kubeconfig=kubeconfig, context=context)
+    return check_files(os.fspath(cluster_file), inputs, fields)
+
+
 def _inputs(
     files: _Paths,
     catalog: _Path | None = None,

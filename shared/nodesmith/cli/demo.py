@@ -10,10 +10,11 @@ import typer
 class Story(StrEnum):
     PROVISION = "provision"
     CONSOLIDATE = "consolidate"
+    MIGRATE = "migrate"
 
 
 # On a terminal, each five simulated seconds are shown for this long.
-_FRAME_SECONDS = {Story.PROVISION: 0.03, Story.CONSOLIDATE: 0.005}
+_FRAME_SECONDS = {Story.PROVISION: 0.03, Story.CONSOLIDATE: 0.005, Story.MIGRATE: 0.02}
 
 
 def demo(
@@ -24,6 +25,7 @@ def demo(
     from rich.live import Live
 
     from nodesmith.sandbox.stories.consolidate import ConsolidateStory
+    from nodesmith.sandbox.stories.migrate import MigrateStory
     from nodesmith.sandbox.stories.provision import ProvisionStory
     from nodesmith.sandbox.stories.story import Status
 
@@ -40,9 +42,11 @@ def demo(
             )
             time.sleep(_FRAME_SECONDS[story])
 
+    ways = (lambda title: console.print(f"\n{title}", style="bold"), console.print, progress)
     try:
-        (ProvisionStory if story is Story.PROVISION else ConsolidateStory)(
-            lambda t: console.print(f"\n{t}", style="bold"), console.print, progress
-        ).play()
+        if story is Story.MIGRATE:
+            MigrateStory(*ways).play()
+        else:
+            (ProvisionStory if story is Story.PROVISION else ConsolidateStory)(*ways).play()
     finally:
         live.stop()

@@ -16,6 +16,7 @@ from nodesmith.cli import (
     demo,
     explain,
     lint,
+    migrate,
     plan,
     rebalance,
     reconcile,
@@ -33,6 +34,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(cluster.app, name="cluster")
+app.add_typer(migrate.app, name="migrate")
 app.add_typer(catalog.app, name="catalog")
 
 

@@ -23,12 +23,19 @@ The sandbox is up: a real Kubernetes control plane, an emulated Azure, and the f
 In another terminal:
 
   source {folder}/env
+{things}
+Ctrl-C stops it, and deletes everything.
+"""
+_TO_PROVISION = """\
   kubectl apply -f {folder}/web.yaml
   kubectl get nodes --watch
   nodesmith claims
   kubectl scale deployment web --replicas 0
-
-Ctrl-C stops it, and deletes everything.
+"""
+_TO_MIGRATE = """\
+  nodesmith migrate check sandbox --to nap
+  nodesmith migrate start sandbox --to nap
+  nodesmith migrate watch ID
 """
 
 
@@ -43,25 +50,36 @@ def sandbox(
     nap: Annotated[
         bool, typer.Option("--nap", help="Run a stand-in for NAP, and start in assist mode.")
     ] = False,
+    autoscaler: Annotated[
+        bool, typer.Option("--autoscaler", help="Start with three autoscaled pools, to migrate.")
+    ] = False,
 ) -> None:
     """Run the function app on a real Kubernetes control plane and an emulated Azure."""
     if sys.platform == "win32":
         raise InputError("the sandbox's Kubernetes does not run on Windows; use WSL")
-    from nodesmith.sandbox import fixtures
+    if autoscaler and nap:
+        raise InputError("NAP does not run beside the autoscaler; give one of them")
+    from nodesmith.model.maintenance import Disruption
+    from nodesmith.sandbox import fixtures, scenes
     from nodesmith.sandbox.arm.behaviour import Pace
     from nodesmith.sandbox.real.world import real_world
 
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda *_: sys.exit(0))
-    pace = Pace(vm_joins=6, node_ready=3, launch_ends=8, deletion=5)
+    pace = Pace(vm_joins=6, node_ready=3, launch_ends=8, deletion=5, cluster_update=10)
     settings = {"NODESMITH_TICK_SECONDS": "5", "NODESMITH_EMPTY_POOL_SECONDS": "60"}
     say("Starting the sandbox...")
     with real_world(pace, settings, crds) as world:
-        world.kubectl.apply(fixtures.NODE_POOL)
-        world.cluster.nap = nap
-        world.register("observe" if observe else "assist" if nap else "provision")
+        if autoscaler:
+            scenes.three_pools(world, starts_in=2)
+            world.register("observe", disruption=Disruption(canary="10s"))
+        else:
+            world.kubectl.apply(fixtures.NODE_POOL)
+            world.cluster.nap = nap
+            world.register("observe" if observe else "assist" if nap else "provision")
         _write_files(world)
-        say(_GUIDE.format(kubeconfig=world.plane.kubeconfig, folder=world.folder))
+        things = (_TO_MIGRATE if autoscaler else _TO_PROVISION).format(folder=world.folder)
+        say(_GUIDE.format(kubeconfig=world.plane.kubeconfig, folder=world.folder, things=things))
         standing: set[str] = set()
 
         def tell(report: "Report") -> None:

@@ -1,0 +1,1 @@
+"""The HTTP API for runbooks. docs/api.md describes it."""
