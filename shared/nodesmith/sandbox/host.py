@@ -21,6 +21,7 @@ from cronsim import CronSim
 
 import nodesmith
 from nodesmith.api.app import App, hosting
+from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.task_hub import TaskHub
 
 _EVENT_GRID_PATH = "/runtime/webhooks/eventgrid"
@@ -31,6 +32,11 @@ def app_folder() -> Path:
     package = Path(nodesmith.__file__).parent
     installed = package / "data" / "app"
     return installed if installed.is_dir() else package.parent.parent
+
+
+def reply_of(response: func.HttpResponse) -> Reply:
+    headers = {name.title(): value for name, value in response.headers.items()}
+    return Reply(response.status_code, json.loads(response.get_body() or "null"), headers)
 
 
 class LocalHost:
@@ -77,14 +83,14 @@ class LocalHost:
             allowed = hmac.compare_digest(key, self.event_grid_key.encode())
             return func.HttpResponse(status_code=self._deliver_all(body) if allowed else 401)
         for function, trigger in self._triggered_by("httpTrigger"):
-            pattern = "/api/" + re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", trigger["route"])
-            match = re.fullmatch(pattern, parts.path)
+            pattern = re.sub(r"/\{(\w+)(\??)\}", r"(?:/(?P<\1>[^/]+))\2", trigger["route"])
+            match = re.fullmatch(f"/api/{pattern}", parts.path)
             if not match or method not in map(str, trigger["methods"]):
                 continue
             anonymous = trigger["authLevel"] == func.AuthLevel.ANONYMOUS
             if not (anonymous or hmac.compare_digest(key, self.function_key.encode())):
                 return func.HttpResponse(status_code=401)
-            route = {name: unquote(value) for name, value in match.groupdict().items()}
+            route = {name: unquote(value) for name, value in match.groupdict().items() if value}
             request = func.HttpRequest(
                 method, url, headers=headers, params=query, route_params=route, body=body
             )

@@ -16,6 +16,7 @@ KINDS = {
     "Node": ("api/v1", "nodes", False),
     "Event": ("api/v1", "events", True),
     "Namespace": ("api/v1", "namespaces", False),
+    "ConfigMap": ("api/v1", "configmaps", True),
     "LimitRange": ("api/v1", "limitranges", True),
     "PersistentVolume": ("api/v1", "persistentvolumes", False),
     "PersistentVolumeClaim": ("api/v1", "persistentvolumeclaims", True),
@@ -40,6 +41,8 @@ KINDS = {
     "AKSNodeClass": ("apis/karpenter.azure.com/v1beta1", "aksnodeclasses", False),
     "ClusterRole": ("apis/rbac.authorization.k8s.io/v1", "clusterroles", False),
     "ClusterRoleBinding": ("apis/rbac.authorization.k8s.io/v1", "clusterrolebindings", False),
+    "Role": ("apis/rbac.authorization.k8s.io/v1", "roles", True),
+    "RoleBinding": ("apis/rbac.authorization.k8s.io/v1", "rolebindings", True),
     "CustomResourceDefinition": (
         "apis/apiextensions.k8s.io/v1",
         "customresourcedefinitions",
@@ -52,6 +55,10 @@ def path_of(kind: str, name: str = "", namespace: str = "") -> str:
     api, plural, namespaced = KINDS[kind]
     scope = f"/namespaces/{namespace}" if namespaced and namespace else ""
     return f"/{api}{scope}/{plural}/{name}".rstrip("/")
+
+
+def is_daemon(pod: Object) -> bool:
+    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
 
 
 class Kubectl:
@@ -88,6 +95,12 @@ class Kubectl:
     def delete(self, kind: str, name: str, namespace: str = "default", now: bool = False) -> None:
         path = path_of(kind, name, namespace) + ("?gracePeriodSeconds=0" if now else "")
         self.rest.send("DELETE", path, tolerate=(404,))
+
+    def evict(self, pod: Object) -> None:
+        """Unless a budget forbids it."""
+        named = {key: pod["metadata"][key] for key in ("name", "namespace")}
+        body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": named}
+        self.rest.send("POST", f"{path_of('Pod', **named)}/eviction", body, (404, 409, 429))
 
     def scale(self, deployment: str, replicas: int, namespace: str = "default") -> None:
         self.patch("Deployment", deployment, {"spec": {"replicas": replicas}}, namespace)

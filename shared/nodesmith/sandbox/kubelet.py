@@ -6,7 +6,7 @@ from nodesmith.model.catalog import VmSize
 from nodesmith.model.digest import digest
 from nodesmith.sandbox.arm.cloud import Cloud
 from nodesmith.sandbox.arm.resources import Cluster, Pool, Vm
-from nodesmith.sandbox.kubectl import Kubectl, Object
+from nodesmith.sandbox.kubectl import Kubectl, Object, is_daemon
 from nodesmith.sandbox.pod_runner import PodRunner, condition
 
 _AKS = "kubernetes.azure.com/"
@@ -22,6 +22,7 @@ class Kubelets:
     def __init__(self, cloud: Cloud, cluster: Cluster, kubectl: Kubectl) -> None:
         self._cloud, self._cluster, self._kubectl = cloud, cluster, kubectl
         self._alive: dict[str, dict[str, str]] = {}
+        self._pool_taints: dict[str, list[Object]] = {}
         self.pods = PodRunner(kubectl)
 
     def tend_nodes(self) -> None:
@@ -51,7 +52,31 @@ class Kubelets:
                 self._kubectl.set_status("Node", name, {"conditions": conditions})
             if ready:
                 alive[name] = node["metadata"]["labels"]
+                self._follow_pool(vms[name][0], name)
         self._alive = alive
+        self._reimage()
+
+    def _follow_pool(self, pool: Pool, name: str) -> None:
+        """AKS brings a change of a pool's taints to the nodes that it has."""
+        if (old := self._pool_taints.get(name, [])) != (new := _taints(pool)):
+            node, stale = self._kubectl.get("Node", name), {taint["key"] for taint in old + new}
+            others = [t for t in node["spec"].get("taints", ()) if t["key"] not in stale]
+            version = {"resourceVersion": node["metadata"]["resourceVersion"]}
+            self._kubectl.patch(
+                "Node", name, {"metadata": version, "spec": {"taints": others + new}}
+            )
+            self._pool_taints[name] = new
+
+    def _reimage(self) -> None:
+        """The machines stay. AKS evicts each pod once, within budgets and past any annotation."""
+        cluster = self._cluster
+        if cluster.restarting == set():
+            return
+        pods = {p["metadata"]["uid"]: p for p in self._kubectl.all("Pod", "spec.nodeName!=")}
+        pods = {uid: pod for uid, pod in pods.items() if not is_daemon(pod)}
+        cluster.restarting = pods.keys() & (cluster.restarting or pods)
+        for uid in sorted(cluster.restarting):
+            self._kubectl.evict(pods[uid])
 
     def run_pods(self) -> None:
         self.pods.run(self._alive, self._cloud.clock.now())
@@ -73,11 +98,7 @@ class Kubelets:
         disk = int(properties["osDiskSizeGB"] * 2**30 * 0.967)
         gpus = {"nvidia.com/gpu": str(size.gpus)} if size.gpus and not faults.no_gpu_plugin else {}
         shared = {"pods": str(properties["maxPods"]), **gpus}
-        taints = []
-        for text in properties.get("nodeTaints", ()):
-            pair, effect = text.split(":")
-            key, _, value = pair.partition("=")
-            taints.append({"key": key, "value": value, "effect": effect})
+        self._pool_taints[vm.name] = taints = _taints(pool)
         return {
             "apiVersion": "v1",
             "kind": "Node",
@@ -106,7 +127,7 @@ class Kubelets:
 
     def _labels(self, pool: Pool, vm: Vm) -> dict[str, str]:
         size, properties, region = pool.size, pool.properties, self._cluster.region
-        zone = "0" if pool.zone == "0" else f"{region}-{pool.zone}"
+        zone = "0" if vm.zone == "0" else f"{region}-{vm.zone}"
         by_nap = pool.name in self._cluster.nap_claims
         labels = {
             "kubernetes.io/hostname": vm.name,
@@ -134,3 +155,12 @@ class Kubelets:
                 f"{old_domain}.kubernetes.io/{name}"
             ] = value
         return labels
+
+
+def _taints(pool: Pool) -> list[Object]:
+    taints = []
+    for text in pool.properties.get("nodeTaints", ()):
+        pair, effect = text.split(":")
+        key, _, value = pair.partition("=")
+        taints.append({"key": key, "value": value, "effect": effect})
+    return taints

@@ -1,28 +1,32 @@
-"""Stands in for managed NAP, as far as `assist` mode meets it. It shares no code with the planner.
+"""Stands in for managed NAP. It shares no code with the planner.
 
 It keeps static NodePools' replicas, buys one roomy node at a time for pending pods, and removes
-empty nodes unless a budget of zero is in force.
+empty nodes unless a budget of zero is in force. It knows node selectors, taints and CPU limits.
 """
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from itertools import count
 
 from cronsim import CronSim
 
 from nodesmith.model.duration import parse_duration
-from nodesmith.model.labels import INITIALIZED, NODE_POOL, REGISTERED
+from nodesmith.model.labels import CAPACITY_TYPE, INITIALIZED, NODE_POOL, REGISTERED, ZONE
 from nodesmith.model.quantity import parse_quantity
 from nodesmith.sandbox.arm import pool_rules
 from nodesmith.sandbox.arm.cloud import Cloud
 from nodesmith.sandbox.arm.resources import Cluster, Pool
-from nodesmith.sandbox.kubectl import Kubectl, Object
+from nodesmith.sandbox.kubectl import Kubectl, Object, is_daemon
+from nodesmith.sandbox.nap_add_on import AddOn
 
 _EMPTY_FOR = timedelta(seconds=60)
+_SIZE, _FAMILY = "karpenter.azure.com/sku-name", "karpenter.azure.com/sku-family"
 
 
 class Nap:
     def __init__(self, cloud: Cloud, cluster: Cluster, kubectl: Kubectl) -> None:
         self._cloud, self._cluster, self._kubectl = cloud, cluster, kubectl
+        cluster.nap_add_on = AddOn(cluster, kubectl)
         self._serial = count(1)
         self._in_use_at: dict[str, datetime] = {}
 
@@ -37,7 +41,7 @@ class Nap:
             labels, ready = node["metadata"]["labels"], node["status"]["conditions"][0]["status"]
             if REGISTERED in labels and INITIALIZED not in labels and ready == "True":
                 self._kubectl.patch("Node", name, {"metadata": {"labels": {INITIALIZED: "true"}}})
-        pods = [pod for pod in self._kubectl.all("Pod") if not _is_daemon(pod)]
+        pods = [pod for pod in self._kubectl.all("Pod") if not is_daemon(pod)]
         for key, claim in list(claims.items()):
             pool, name = pools.get(claim.properties["nodeLabels"][NODE_POOL]), claim.vms[0].name
             if key not in registered or any(pod["spec"].get("nodeName") == name for pod in pods):
@@ -48,21 +52,20 @@ class Nap:
             have = sum(
                 claim.properties["nodeLabels"][NODE_POOL] == name for claim in claims.values()
             )
-            for _ in range(pool["spec"].get("replicas", 0) - have):
-                self.launch(pool, _required(pool, "karpenter.azure.com/sku-name"))
+            wanted = pool["spec"].get("replicas", 0)
+            for _ in range(min(wanted, int(_limit(pool, "nodes", wanted))) - have):
+                self.launch(pool, _required(pool, _SIZE, "Standard_D2s_v5"))
         self._answer(pools, pods)
 
-    def launch(self, pool: Object, size: str) -> None:
-        cloud, template = self._cloud, pool["spec"]["template"]
-        zone = _required(pool, "topology.kubernetes.io/zone", "eastus-1").rpartition("-")[2]
+    def launch(self, pool: Object, size: str, selector: Mapping[str, str] | None = None) -> None:
+        cloud, template, asked = self._cloud, pool["spec"]["template"], selector or {}
+        zone = asked.get(ZONE, _required(pool, ZONE, "eastus-1")).rpartition("-")[2]
         labels = template.get("metadata", {}).get("labels", {}) | {
             NODE_POOL: pool["metadata"]["name"],
             "karpenter.azure.com/aksnodeclass": template["spec"]["nodeClassRef"]["name"],
-            "karpenter.azure.com/sku-family": size.removeprefix("Standard_")[0],
-            "karpenter.azure.com/sku-name": size,
-            "karpenter.sh/capacity-type": _required(
-                pool, "karpenter.sh/capacity-type", "on-demand"
-            ),
+            _FAMILY: size.removeprefix("Standard_")[0],
+            _SIZE: size,
+            CAPACITY_TYPE: asked.get(CAPACITY_TYPE, _required(pool, CAPACITY_TYPE, "on-demand")),
             REGISTERED: "true",
         }
         taints = (
@@ -99,26 +102,54 @@ class Nap:
         booting = timedelta(seconds=self._cloud.pace.node_ready * 2)
         if any(not (at := claim.vms[0].registered_at) or now < at + booting for claim in claims):
             return
-        refused = (
-            p for p in pods if not p["spec"].get("nodeName") and p["status"].get("conditions")
-        )
-        asked = (
-            c["resources"]["requests"]["cpu"] for p in refused for c in p["spec"]["containers"]
-        )
-        cpu = sum(parse_quantity("cpu", str(amount)) for amount in asked)
+        refused = [
+            p["spec"]
+            for p in pods
+            if not p["spec"].get("nodeName") and p["status"].get("conditions")
+        ]
         dynamic = [pool for pool in pools.values() if "replicas" not in pool["spec"]]
-        if cpu and dynamic:
+        for spec, pool in ((s, pool) for s in refused for pool in dynamic if _suits(pool, s)):
+            selector, rules = spec.get("nodeSelector", {}), spec.get("affinity", {})
+            alike = (
+                s for s in refused if s.get("nodeSelector", {}) == selector and _suits(pool, s)
+            )
+            together = [spec] if "podAntiAffinity" in rules else alike
+            asked = (c["resources"]["requests"]["cpu"] for s in together for c in s["containers"])
+            cpu = sum(parse_quantity("cpu", str(amount)) for amount in asked)
             vcpus = next((n for n in (4, 8, 16, 32) if n * 1000 >= cpu + 1000), 64)
-            self.launch(dynamic[0], f"Standard_D{vcpus}s_v5")
+            family = selector.get(_FAMILY, _required(pool, _FAMILY, "D"))
+            size = f"Standard_{family}{vcpus}s_{'v2' if family == 'F' else 'v5'}"
+            own = (c for c in claims if c.properties["nodeLabels"][NODE_POOL] == _name(pool))
+            if (after := vcpus + sum(c.size.vcpus for c in own)) <= _limit(pool, "cpu", after):
+                self.launch(pool, size, selector)
+                return
 
 
-def _required(pool: Object, key: str, otherwise: str = "Standard_D2s_v5") -> str:
+def _name(pool: Object) -> str:
+    return str(pool["metadata"]["name"])
+
+
+def _limit(pool: Object, resource: str, otherwise: int) -> float:
+    return float(pool["spec"].get("limits", {}).get(resource, otherwise))
+
+
+def _suits(pool: Object, spec: Object) -> bool:
+    template = pool["spec"]["template"]
+    offered = {
+        r["key"]: r["values"] for r in template["spec"]["requirements"] if r["operator"] == "In"
+    }
+    own = template.get("metadata", {}).get("labels", {}) | {NODE_POOL: _name(pool)}
+    offered |= {key: [value] for key, value in own.items()}
+    tolerated = {each.get("key") for each in spec.get("tolerations", ())}
+    return all(
+        value in offered.get(key, [value] if key in (ZONE, CAPACITY_TYPE, _FAMILY) else [])
+        for key, value in spec.get("nodeSelector", {}).items()
+    ) and all({None, taint["key"]} & tolerated for taint in template["spec"].get("taints", ()))
+
+
+def _required(pool: Object, key: str, otherwise: str) -> str:
     requirements = pool["spec"]["template"]["spec"]["requirements"]
     values = [
         each["values"][0] for each in requirements if (each["key"], each["operator"]) == (key, "In")
     ]
     return str(values[-1]) if values else otherwise
-
-
-def _is_daemon(pod: Object) -> bool:
-    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))

@@ -1,10 +1,12 @@
 """Stands in for the Durable extension: keeps histories, and drives the SDK's own replay engine."""
 
 import json
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +16,10 @@ from azure.durable_functions.models.history.HistoryEventType import HistoryEvent
 
 from nodesmith.control.ports import Clock
 from nodesmith.errors import NodesmithError
+
+# The SDK parses every time in a history again at each replay, which is a quarter of a simulation.
+_events: Any = sys.modules["azure.durable_functions.models.history.HistoryEvent"]
+_events.dt_parse = lru_cache(maxsize=256)(_events.dt_parse)
 
 Action = dict[str, Any]
 # Takes a function's name and its input.

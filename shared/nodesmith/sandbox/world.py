@@ -1,5 +1,6 @@
 """What the two worlds share: a cluster in an emulated Azure, and the app that serves it."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import timedelta
@@ -13,17 +14,21 @@ from nodesmith.control.report import Report, last_run
 from nodesmith.errors import NodesmithError
 from nodesmith.model.policy import Mode
 from nodesmith.sandbox import fixtures
+from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.arm.routes import Routes
-from nodesmith.sandbox.host import LocalHost
+from nodesmith.sandbox.host import LocalHost, reply_of
 from nodesmith.sandbox.kubectl import Kubectl, Object
+from nodesmith.sandbox.tenant import Tenant
 
 
 class World(ABC):
-    def __init__(self, app: App, arm: Routes, cluster: Cluster, kubectl: Kubectl) -> None:
+    def __init__(
+        self, app: App, arm: Routes, cluster: Cluster, kubectl: Kubectl, tenant: Tenant
+    ) -> None:
         self.app, self.arm, self.cluster, self.kubectl = app, arm, cluster, kubectl
         self.cloud, self.clock = arm.cloud, app.ports.clock
-        self.host = LocalHost(app)
+        self.tenant, self.host = tenant, LocalHost(app)
         self.on_report: Callable[[Report], None] = lambda report: None
         self.on_entry: Callable[[Entry], None] | None = None
         self._heard: list[Entry] = []
@@ -60,6 +65,16 @@ class World(ABC):
             for entry in (entry for entry in journal if entry not in self._heard):
                 self.on_entry(entry)
             self._heard = journal
+
+    def ask(self, method: str, path: str, body: Any = None, **headers: str) -> Reply:
+        """Calls the HTTP API, as an operator unless `headers` say otherwise."""
+        own = {name.replace("_", "-"): value for name, value in headers.items()}
+        own = {"authorization": f"Bearer {self.tenant.token()}"} | own
+        data = body if isinstance(body, bytes) else json.dumps(body).encode() if body else b""
+        return self.send(method, f"/api/{path}", {k: v for k, v in own.items() if v}, data)
+
+    def send(self, method: str, path: str, headers: dict[str, str], data: bytes) -> Reply:
+        return reply_of(self.host.http(method, f"http://127.0.0.1{path}", headers, data))
 
     def agenda(self) -> Agenda:
         return load_agenda(self.app.ports.store, self.cluster.id)

@@ -11,6 +11,9 @@ class Pace:
     node_ready: float = 15
     launch_ends: float = 120
     deletion: float = 60
+    cluster_update: float = 180
+    # A reimage fails if PodDisruptionBudgets hold it up for this long.
+    drain_timeout: float = 1800
     # Each node takes up to this much longer to be Ready.
     node_ready_varies: float = 0
 
@@ -38,6 +41,8 @@ class Faults:
     false_failures: int = 0
     # Each of this many deletions fails, because Azure still reserves the network interface.
     reserved_nics: int = 0
+    # Each of this many updates of a cluster is accepted, and then fails.
+    failed_updates: int = 0
     # Each of this many writes takes effect, and is answered with a gateway time-out.
     lost_replies: int = 0
     # The share of a size's nominal memory that its kernel sees.

@@ -12,7 +12,7 @@ from typing import Any
 from nodesmith.control.ports import Clock
 from nodesmith.model.catalog import VmSize
 from nodesmith.model.policy import ClusterId
-from nodesmith.sandbox.arm import pool_rules
+from nodesmith.sandbox.arm import cluster_rules, pool_rules
 from nodesmith.sandbox.arm.behaviour import Faults, Pace, Quirks
 from nodesmith.sandbox.arm.replies import Refused, nested_failure
 from nodesmith.sandbox.arm.resources import Cluster, Pool, Vm
@@ -27,13 +27,15 @@ Error = dict[str, Any]
 @dataclass
 class Operation:
     id: str
-    pool: Pool
+    target: Pool | Cluster
     started_at: datetime
     ends_at: datetime
     # Does the work, and returns the error if there is one.
     finish: Callable[[], Error | None]
     status: str = "InProgress"
     error: Error | None = None
+    # It goes on past its time for as long as this holds.
+    is_held_up: Callable[[], bool] = lambda: False
 
 
 class Cloud:
@@ -50,6 +52,7 @@ class Cloud:
         }
         self.clusters: dict[ClusterId, Cluster] = {}
         self.operations: dict[str, Operation] = {}
+        self.features: set[str] = set()
         self.vms_bought = 0
         self._serial = count(1)
 
@@ -77,16 +80,17 @@ class Cloud:
         self.touch(pool)
         return pool
 
-    def touch(self, pool: Pool) -> None:
-        pool.etag = self._new_id()
+    def touch(self, target: Pool | Cluster) -> None:
+        target.etag = self._new_id()
 
     def advance(self) -> None:
         for operation in self.operations.values():
-            if operation.status == "InProgress" and operation.ends_at <= self.clock.now():
-                pool = operation.pool
-                operation.error = pool.error = operation.finish()
-                operation.status = pool.state = "Failed" if operation.error else "Succeeded"
-                self.touch(pool)
+            is_due = operation.status == "InProgress" and operation.ends_at <= self.clock.now()
+            if is_due and not operation.is_held_up():
+                target = operation.target
+                operation.error = target.error = operation.finish()
+                operation.status = target.state = "Failed" if operation.error else "Succeeded"
+                self.touch(target)
 
     def used_vcpus(self) -> Counter[str]:
         used: Counter[str] = Counter()
@@ -99,6 +103,7 @@ class Cloud:
     def put_pool(self, cluster: Cluster, name: str, sent: Mapping[str, Any]) -> Operation:
         properties = pool_rules.with_defaults(sent, cluster)
         pool_rules.check_settings(properties, self.quirks)
+        cluster_rules.check_pool_beside_nap(properties, cluster.nap, self.features)
         if pool := cluster.pools.get(name):
             pool_rules.check_change(pool, properties)
         elif size := self.sizes.get(properties.get("vmSize", "")):
@@ -119,11 +124,44 @@ class Cloud:
         cluster.pools[name], pool.properties = pool, properties
         return self._start(pool, state, self.pace.launch_ends, self._scale(pool, extra, over_quota))
 
+    def put_cluster(self, cluster: Cluster, sent: Mapping[str, Any]) -> Operation:
+        """As on AKS, the new settings show at once, and a count that is out of date is obeyed."""
+        wish = cluster_rules.checked(cluster, sent, self.features)
+        installs = wish.nap and (not cluster.nap or cluster.state == "Failed")
+        if wish.network != cluster.network:
+            cluster.restarting = None
+        cluster.network, cluster.nap = wish.network, wish.nap
+        cluster.default_node_pools = wish.default_node_pools
+        for name, wanted in wish.counts.items():
+            pool = cluster.pools[name]
+            if extra := wanted - pool.properties["count"]:
+                pool.properties["count"] = wanted
+                self._scale(pool, extra, None)
+        timeout = self.clock.now() + timedelta(seconds=self.pace.drain_timeout)
+
+        def finish() -> Error | None:
+            stuck, cluster.restarting = cluster.restarting, set()
+            if stuck:
+                return {"code": "UpgradeFailed", "message": "A disruption budget held up a drain."}
+            if self.faults.failed_updates:
+                self.faults.failed_updates -= 1
+                return {"code": "InternalOperationError", "message": "The update has failed."}
+            add_on = cluster.nap_add_on if installs else None
+            objection = add_on.install(wish.default_node_pools == "Auto") if add_on else ""
+            return {"code": "AddonInstallFailed", "message": objection} if objection else None
+
+        operation = self._start(cluster, "Updating", self.pace.cluster_update, finish)
+        operation.is_held_up = lambda: cluster.restarting != set() and self.clock.now() < timeout
+        return operation
+
     def delete_machines(self, pool: Pool, names: Sequence[str]) -> Operation:
         """No cordon and no drain: whatever runs on them dies."""
         unknown = set(names) - {vm.name for vm in pool.vms}
         if not names or (unknown and self.quirks.unknown_machine_refused):
             raise Refused(400, "InvalidParameter", f"Cannot find the machines {sorted(unknown)}.")
+
+        if pool.properties["mode"] == "System" and {vm.name for vm in pool.vms} <= set(names):
+            raise Refused(400, "OperationNotAllowed", "A system pool has to keep one node.")
 
         def finish() -> None:
             before = len(pool.vms)
@@ -137,7 +175,7 @@ class Cloud:
         if [p for p in pools.values() if p.properties["mode"] == "System"] == [pool]:
             raise Refused(400, "OperationNotAllowed", "One system pool has to remain.")
         for running in self.operations.values():
-            if running.pool is pool and running.status == "InProgress":
+            if running.target is pool and running.status == "InProgress":
                 running.status = "Canceled"
                 running.error = {"code": "AKSOperationPreemptedByDelete", "message": "Preempted."}
 
@@ -217,13 +255,13 @@ class Cloud:
         return self._start(pool, state, self.pace.deletion, finish)
 
     def _start(
-        self, pool: Pool, state: str, seconds: float, finish: Callable[[], Error | None]
+        self, target: Pool | Cluster, state: str, seconds: float, finish: Callable[[], Error | None]
     ) -> Operation:
         now = self.clock.now()
-        operation = Operation(self._new_id(), pool, now, now + timedelta(seconds=seconds), finish)
+        operation = Operation(self._new_id(), target, now, now + timedelta(seconds=seconds), finish)
         self.operations[operation.id] = operation
-        pool.state, pool.error = state, None
-        self.touch(pool)
+        target.state, target.error = state, None
+        self.touch(target)
         return operation
 
     def _new_id(self) -> str:

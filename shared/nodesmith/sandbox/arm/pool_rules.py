@@ -77,12 +77,21 @@ def check_change(pool: Pool, properties: Mapping[str, Any]) -> None:
             raise Refused(400, "PropertyChangeNotAllowed", f"Changing {name} is not allowed.")
     if properties["enableAutoScaling"] and properties["count"] != pool.properties["count"]:
         raise Refused(400, "OperationNotAllowed", "An autoscaled pool cannot be scaled by hand.")
+    systems = [each for each in pool.cluster.pools.values() if each.properties["mode"] == "System"]
+    if systems == [pool] and properties["mode"] != "System":
+        raise Refused(400, "OperationNotAllowed", "One system pool has to remain.")
 
 
 def check_settings(properties: Mapping[str, Any], quirks: Quirks) -> None:
     count, max_pods = properties["count"], properties["maxPods"]
-    if not (properties["mode"] == "System") <= count <= 1000:
+    if type(count) is not int or not (properties["mode"] == "System") <= count <= 1000:
         raise Refused(400, "InvalidParameter", f"A count of {count} is out of range.")
+    least, most = properties.get("minCount"), properties.get("maxCount")
+    if properties["enableAutoScaling"]:
+        if least is None or most is None or not (properties["mode"] == "System") <= least <= most:
+            raise Refused(400, "InvalidParameter", "The autoscaler's bounds are out of range.")
+    elif least is not None or most is not None:
+        raise Refused(400, "InvalidParameter", "minCount and maxCount need the autoscaler.")
     if not 10 <= max_pods <= 250 or 0 < count * max_pods < 30:
         raise Refused(400, "InsufficientAgentPoolMaxPodsPerAgentPool", "maxPods is out of range.")
     for key, value in properties.get("nodeLabels", {}).items():

@@ -3,15 +3,25 @@
 import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from nodesmith.model.catalog import VmSize
 from nodesmith.model.policy import ClusterId
 
+_SETTLED = ("Succeeded", "Failed", "Canceled")
 VERSION = "1.34.3"
 IMAGE = "AKSUbuntu-2404gen2containerd-202512.06.0"
+OVERLAY = {
+    "networkPlugin": "azure",
+    "networkPluginMode": "overlay",
+    "networkPolicy": "none",
+    "networkDataplane": "azure",
+    "loadBalancerSku": "standard",
+    "podCidr": "10.244.0.0/16",
+    "serviceCidr": "10.0.0.0/16",
+}
 
 
 @dataclass(eq=False)
@@ -23,6 +33,7 @@ class Vm:
     registered_at: datetime | None = None
     # Its kubelet has stopped reporting.
     broken: bool = False
+    zone: str = "0"
 
 
 @dataclass(eq=False)
@@ -43,7 +54,7 @@ class Pool:
 
     @property
     def busy(self) -> bool:
-        return self.state not in ("Succeeded", "Failed", "Canceled")
+        return self.state not in _SETTLED
 
     @property
     def spot(self) -> bool:
@@ -59,7 +70,10 @@ class Pool:
 
     def add_vm(self, joins_at: datetime | None) -> Vm:
         instance, self.instances_made = self.instances_made, self.instances_made + 1
-        vm = Vm(instance, self.scale_set + np.base_repr(instance, 36).lower().zfill(6), joins_at)
+        name = self.scale_set + np.base_repr(instance, 36).lower().zfill(6)
+        taken = [other.zone for other in self.vms]
+        zones = self.properties.get("availabilityZones") or ["0"]
+        vm = Vm(instance, name, joins_at, zone=min(zones, key=taken.count))
         self.vms.append(vm)
         return vm
 
@@ -93,9 +107,17 @@ class Pool:
             "id": f"{self.id}/machines/{vm.name}",
             "name": vm.name,
             "type": "Microsoft.ContainerService/managedClusters/agentPools/machines",
-            "zones": self.properties.get("availabilityZones"),
+            "zones": None if vm.zone == "0" else [vm.zone],
             "properties": {"resourceId": self.vm_id(vm)},
         }
+
+
+class NapAddOn(Protocol):
+    """What AKS does inside the cluster when NAP is switched. Each returns its objection."""
+
+    def install(self, default_pools: bool) -> str: ...
+
+    def objection_to_removal(self) -> str: ...
 
 
 @dataclass(eq=False)
@@ -104,7 +126,16 @@ class Cluster:
     region: str
     version: str = VERSION
     state: str = "Succeeded"
+    etag: str = "0"
+    error: dict[str, Any] | None = None
     nap: bool = False
+    default_node_pools: str = "Auto"
+    nap_add_on: NapAddOn | None = None
+    network: dict[str, Any] = field(default_factory=lambda: dict(OVERLAY))
+    identity: str = "SystemAssigned"
+    rbac: bool = True
+    # The uids of the pods that a reimage has yet to restart. None until they have been listed.
+    restarting: set[str] | None = field(default_factory=set)
     entra: bool = True
     max_pools: int = 100
     # Every VM holds one, whether it works or not.
@@ -124,17 +155,23 @@ class Cluster:
         return f"MC_{self.id.resource_group}_{self.id.name}_{self.region}"
 
     @property
+    def busy(self) -> bool:
+        return self.state not in _SETTLED
+
+    @property
     def vm_count(self) -> int:
         return sum(len(pool.vms) for pool in self.pools.values())
 
     def body(self) -> dict[str, Any]:
         profiles = [{"name": p.name, **p.body()["properties"]} for p in self.pools.values()]
+        nap = {"mode": "Auto", "defaultNodePools": self.default_node_pools}
         return {
             "id": str(self.id),
             "name": self.id.name,
             "location": self.region,
             "type": "Microsoft.ContainerService/ManagedClusters",
-            "identity": {"type": "SystemAssigned"},
+            "eTag": self.etag,
+            **({"identity": {"type": self.identity}} if self.identity else {}),
             "properties": {
                 "provisioningState": self.state,
                 "powerState": {"code": "Running"},
@@ -144,8 +181,9 @@ class Cluster:
                 "autoUpgradeProfile": self.upgrade_profile,
                 "maxAgentPools": self.max_pools,
                 "agentPoolProfiles": profiles,
-                "networkProfile": {"networkPlugin": "azure", "networkPluginMode": "overlay"},
-                **({"nodeProvisioningProfile": {"mode": "Auto"}} if self.nap else {}),
+                "enableRBAC": self.rbac,
+                "networkProfile": dict(self.network),
+                **({"nodeProvisioningProfile": nap} if self.nap else {}),
                 **({"aadProfile": {"managed": True}} if self.entra else {}),
             },
         }

@@ -18,6 +18,7 @@ PRICES_PATH = "/api/retail/prices"
 
 _ROOT = f"/subscriptions/{SUBSCRIPTION}"
 _OPERATIONS = f"{_ROOT}/providers/Microsoft.ContainerService/locations/{REGION}/operations/"
+_FEATURES = f"{_ROOT}/providers/Microsoft.Features/providers/Microsoft.ContainerService/features/"
 # A real operation URL is signed, and about this long.
 _SIGNATURE = "s" * 3000
 _CLUSTER = re.compile(
@@ -61,7 +62,7 @@ class Routes:
                 reply = refusal.reply
             if request.method != "GET" and reply.status < 300:
                 self.events.append(self._event(request))
-                if self.cloud.faults.lost_replies and "agentPools" in request.path:
+                if self.cloud.faults.lost_replies and "Credential" not in request.path:
                     self.cloud.faults.lost_replies -= 1
                     reply = ArmRefused(504, "GatewayTimeout", "No reply came in time.").reply
             self.log.append((request.method, request.path, reply.status))
@@ -87,6 +88,9 @@ class Routes:
                 region.usage_body(n, used[n], limit + lag) for n, limit in cloud.quota.items()
             ]
             return self._page(request, usages)
+        if path.startswith(_FEATURES.lower()):
+            is_on = request.path.rpartition("/")[2] in cloud.features
+            return Reply(200, {"properties": {"state": "Registered" if is_on else "NotRegistered"}})
         if path.startswith(_OPERATIONS.lower()):
             return self._operation(request)
         if (match := _CLUSTER.fullmatch(path)) and (
@@ -101,6 +105,13 @@ class Routes:
         if (request.method, action) == ("GET", ""):
             self._spend("GetManagedClusterHandler.GET", cluster.id.key)
             return Reply(200, cluster.body())
+        if (request.method, action) == ("PUT", ""):
+            self._spend("PutManagedClusterHandler.PUT", cluster.id.key)
+            for pool in (None, *cluster.pools.values()):
+                _check_idle(cluster, pool)
+            _check_conditions(request, cluster)
+            operation = self.cloud.put_cluster(cluster, request.body)
+            return self._accepted(200, operation, cluster.body())
         self._spend("Default")
         if (request.method, action) == ("GET", "agentpools"):
             return self._list(request, [pool.body() for pool in cluster.pools.values()])
@@ -120,7 +131,7 @@ class Routes:
             _check_idle(cluster, pool)
             _check_conditions(request, pool)
             operation = cloud.put_pool(cluster, name, request.body["properties"])
-            return self._accepted(200 if pool else 201, operation, operation.pool.body())
+            return self._accepted(200 if pool else 201, operation, operation.target.body())
         self._spend("Default")
         if pool is None:
             if route == ("DELETE", ""):
@@ -181,7 +192,8 @@ class Routes:
     def _event(self, request: Request) -> dict[str, Any]:
         verb = {"PUT": "Write", "DELETE": "Delete"}.get(request.method, "Action")
         resource, _, action = request.path.rpartition("/")
-        operation = f"{action}/action" if verb == "Action" else f"agentPools/{verb.lower()}"
+        kind = "agentPools/" * ("/agentPools/" in request.path)
+        operation = f"{action}/action" if verb == "Action" else f"{kind}{verb.lower()}"
         return {
             "id": str(len(self.log)),
             "topic": request.path.partition("/providers/")[0],
@@ -202,7 +214,7 @@ class Routes:
 
 
 def _check_idle(cluster: Cluster, pool: Pool | None) -> None:
-    if cluster.state != "Succeeded":
+    if cluster.busy:
         message = f"There is an in progress {cluster.state} operation on the managed cluster."
         raise Refused(409, "OperationNotAllowed", message)
     if pool and pool.busy:
@@ -210,9 +222,9 @@ def _check_idle(cluster: Cluster, pool: Pool | None) -> None:
         raise Refused(409, "OperationNotAllowed", message)
 
 
-def _check_conditions(request: Request, pool: Pool | None) -> None:
+def _check_conditions(request: Request, target: Pool | Cluster | None) -> None:
     match, none_match = (request.headers.get(name) for name in ("if-match", "if-none-match"))
     if match and none_match:
         raise Refused(400, "BadRequest", "If-Match and If-None-Match cannot both be given.")
-    if (none_match and pool) or (match and match.strip('"') != (pool and pool.etag)):
+    if (none_match and target) or (match and match.strip('"') != (target and target.etag)):
         raise Refused(412, "PreconditionFailed", "The ETag condition was not met.")

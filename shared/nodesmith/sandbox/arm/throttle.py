@@ -8,6 +8,7 @@ from nodesmith.sandbox.arm.replies import ArmRefused, Refused
 # For each handler: the burst, and the tokens added each second.
 _AKS_BUCKETS = {
     "PutAgentPoolHandler.PUT": (20, 1 / 60),
+    "PutManagedClusterHandler.PUT": (20, 1 / 60),
     "GetManagedClusterHandler.GET": (60, 1.0),
     "GetOperationStatusHandler.GET": (200, 2.0),
     "Default": (60, 1.0),

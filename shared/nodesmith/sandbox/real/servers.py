@@ -13,9 +13,10 @@ from urllib.parse import parse_qsl, urlsplit
 from nodesmith.adapters.kube_access import AKS_SCOPE
 from nodesmith.sandbox.arm.replies import ArmRefused, Reply
 from nodesmith.sandbox.arm.routes import PRICES_PATH, Request, Routes
-from nodesmith.sandbox.host import LocalHost
+from nodesmith.sandbox.host import LocalHost, reply_of
 from nodesmith.sandbox.real.certificates import Certificates
 from nodesmith.sandbox.real.processes import LOOPBACK
+from nodesmith.sandbox.tenant import AUDIENCE, KEYS_PATH, Tenant
 
 _MAX_BODY_BYTES = 2**20
 
@@ -46,7 +47,7 @@ def serving(handle: Handler, tls: Certificates | None = None) -> Iterator[str]:
             self.end_headers()
             self.wfile.write(data)
 
-        do_GET = do_PUT = do_POST = do_DELETE = respond
+        do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = respond
 
         def handle(self) -> None:
             with suppress(OSError):  # A client that hangs up is no fault of the server's.
@@ -67,8 +68,10 @@ def serving(handle: Handler, tls: Certificates | None = None) -> Iterator[str]:
             server.shutdown()
 
 
-def arm_handler(routes: Routes, token: str) -> Handler:
+def arm_handler(routes: Routes, token: str, tenant: Tenant) -> Handler:
     def handle(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        if url == KEYS_PATH:
+            return Reply(200, tenant.keys())
         if headers.get("authorization") != f"Bearer {token}" and not url.startswith(PRICES_PATH):
             return ArmRefused(401, "InvalidAuthenticationToken", "The token is not valid.").reply
         return routes.handle(Request(method, url, json.loads(body) if body else None, headers))
@@ -76,7 +79,7 @@ def arm_handler(routes: Routes, token: str) -> Handler:
     return handle
 
 
-def identity_handler(secret: str, arm_token: str, kubernetes_token: str) -> Handler:
+def identity_handler(secret: str, arm_token: str, kubernetes_token: str, tenant: Tenant) -> Handler:
     """Speaks the protocol by which App Service and Functions hand out managed identity tokens."""
 
     def handle(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
@@ -84,6 +87,7 @@ def identity_handler(secret: str, arm_token: str, kubernetes_token: str) -> Hand
             return Reply(401, {"statusCode": 401, "message": "The identity header is wrong."})
         resource = dict(parse_qsl(urlsplit(url).query)).get("resource", "")
         token = kubernetes_token if f"{resource}/.default" == AKS_SCOPE else arm_token
+        token = tenant.token() if resource == AUDIENCE else token
         expiry = str(int(time.time()) + 3600)
         return Reply(
             200,
@@ -100,7 +104,7 @@ def identity_handler(secret: str, arm_token: str, kubernetes_token: str) -> Hand
 
 def app_handler(host: LocalHost) -> Handler:
     def handle(method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
-        response = host.http(method, url, headers, body)
-        return Reply(response.status_code, json.loads(response.get_body() or "null"))
+        whole_url = f"http://{headers.get('host', LOOPBACK)}{url}"
+        return reply_of(host.http(method, whole_url, headers, body))
 
     return handle

@@ -14,7 +14,8 @@ from nodesmith.sandbox.pod_runner import time_text
 from nodesmith.sandbox.simulated.availability import covers, is_live, is_ready, pdb_status
 
 _PATH = re.compile(
-    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?(/status|/eviction)?"
+    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?"
+    r"(/status|/eviction|/scale)?"
 )
 _KIND_OF = {plural: kind for kind, (_, plural, _) in KINDS.items()}
 
@@ -64,6 +65,7 @@ class ApiServer:
         """A pod on a node goes only once its kubelet has stopped it."""
         metadata = body["metadata"]
         self.changed(body)
+        now = now or body.get("spec", {}).get("terminationGracePeriodSeconds") == 0
         if kind == "Pod" and body["spec"].get("nodeName") and not now:
             metadata["deletionTimestamp"] = time_text(self._clock.now())
         else:
@@ -75,7 +77,7 @@ class ApiServer:
         if not (match := _PATH.fullmatch(parts.path)) or match[2] not in _KIND_OF:
             return 404, {"message": "the server could not find the requested resource"}
         namespace, plural, name, status = match.groups(default="")
-        kind = _KIND_OF[plural]
+        kind, status = _KIND_OF[plural], status.removeprefix("/scale")
         if method == "GET" and not name:
             return 200, self._list(kind, namespace, query)
         current = self.objects[kind].get((namespace, name or body["metadata"]["name"]))
@@ -116,10 +118,10 @@ class ApiServer:
             return None
         if len(pdbs) > 1:
             return 500, {"message": "This pod has more than one PodDisruptionBudget."}
-        if (
-            is_ready(pod)
-            and not pdb_status(pdbs[0], self.objects["Pod"].values())["disruptionsAllowed"]
-        ):
+        now = pdb_status(pdbs[0], self.objects["Pod"].values())
+        # Until an evicted pod's successor exists, only the stored status knows how many are due.
+        wanted = max(now["desiredHealthy"], pdbs[0]["status"].get("desiredHealthy", 0))
+        if is_ready(pod) and now["currentHealthy"] <= wanted:
             return 429, {"message": "Cannot evict pod as it would violate its disruption budget."}
         return None
 

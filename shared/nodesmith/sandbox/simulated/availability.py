@@ -39,7 +39,12 @@ def pdb_status(pdb: Object, pods: Iterable[Object]) -> Object:
         if "minAvailable" in spec
         else expected - amount(spec["maxUnavailable"])
     )
-    return {"disruptionsAllowed": max(sum(map(is_ready, own)) - max(wanted, 0), 0)}
+    healthy, wanted = sum(map(is_ready, own)), max(wanted, 0)
+    return {
+        "currentHealthy": healthy,
+        "desiredHealthy": wanted,
+        "disruptionsAllowed": max(healthy - wanted, 0),
+    }
 
 
 def endpoint_slice(service: Object, pods: Iterable[Object]) -> Object:

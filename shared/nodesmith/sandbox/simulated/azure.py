@@ -12,6 +12,7 @@ from nodesmith.control.ports import Outcome
 from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
 from nodesmith.model.catalog import Quota, VmSize
 from nodesmith.model.maintenance import AksWindow
+from nodesmith.model.policy import ClusterId
 from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.arm.routes import PRICES_PATH, Request, Routes
 
@@ -38,7 +39,18 @@ class _Direct:
 
 class DirectAks(_Direct):
     def cluster(self) -> ManagedCluster:
-        return bodies.cluster_from(self._call("GET", self._root).body)
+        return bodies.cluster_from(self.cluster_body())
+
+    def cluster_body(self) -> dict[str, Any]:
+        return dict(self._call("GET", self._root).body)
+
+    def put_cluster(self, body: Mapping[str, Any]) -> str:
+        reply = self._call("PUT", self._root, dict(body), if_match=body.get("eTag", ""))
+        return _operation_url(reply)
+
+    def has_feature(self, name: str) -> bool:
+        url = bodies.feature_url(ClusterId.parse(self._root).subscription, name)
+        return bodies.is_registered(self._call("GET", url).body)
 
     def pools(self) -> list[AgentPool]:
         return [bodies.pool_from(body) for body in self._pages(f"{self._root}/agentPools")]

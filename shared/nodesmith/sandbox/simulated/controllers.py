@@ -119,7 +119,9 @@ class Controllers:
         owners = _references(daemon_set, "DaemonSet", daemon_set["metadata"]["name"])
         for node in nodes:
             if node.name not in covered and admits(node, needs):
-                self._create_pod(daemon_set, owners)["spec"]["nodeName"] = node.name
+                pod = self._create_pod(daemon_set, owners)
+                pod["spec"]["nodeName"] = node.name
+                pod["metadata"]["labels"]["pod-template-generation"] = "1"
 
     def _create_pod(self, owner: Object, owners: list[Object], name: str = "") -> Object:
         metadata, pod = owner["metadata"], copy.deepcopy(owner["spec"]["template"])

@@ -113,5 +113,5 @@ def _is_selected(node: Node, needs: Needs) -> bool:
 
 
 def _picks(selector: PodSelector, pod: Pod) -> bool:
-    in_reach = selector.labels is not None and pod.namespace in selector.namespaces
-    return in_reach and term_matches(selector.labels or (), pod.labels)
+    in_reach = pod.namespace in selector.namespaces or selector.namespace_labels == ()
+    return in_reach and selector.labels is not None and term_matches(selector.labels, pod.labels)

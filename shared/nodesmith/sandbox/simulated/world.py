@@ -7,7 +7,7 @@ from nodesmith.control.backoff import Backoff
 from nodesmith.control.ports import Ports
 from nodesmith.control.settings import Settings
 from nodesmith.model.policy import ClusterId
-from nodesmith.sandbox import fixtures
+from nodesmith.sandbox import cluster_setup, fixtures
 from nodesmith.sandbox.arm.behaviour import Pace, Quirks
 from nodesmith.sandbox.arm.cloud import Cloud
 from nodesmith.sandbox.arm.resources import Cluster
@@ -20,6 +20,7 @@ from nodesmith.sandbox.simulated.azure import DirectAks, DirectCompute
 from nodesmith.sandbox.simulated.clock import VirtualClock
 from nodesmith.sandbox.simulated.controllers import Controllers
 from nodesmith.sandbox.simulated.store import MemoryStore
+from nodesmith.sandbox.tenant import AUDIENCE, TENANT, Tenant
 from nodesmith.sandbox.world import World
 
 _STEP_SECONDS = 5
@@ -30,6 +31,7 @@ class SimulatedCluster:
         self.in_azure: Cluster = cloud.add_cluster(name)
         self.api = ApiServer(cloud.clock)
         self.kubectl = Kubectl(self.api)
+        self.kubectl.apply(*cluster_setup.karpenter_crds(None), cluster_setup.MIGRATION_ROLE)
         self.kubectl.apply(fixtures.NODE_CLASS, *fixtures.node_agents())
         self._kubelets = Kubelets(cloud, self.in_azure, self.kubectl)
         self._controllers = Controllers(self.api)
@@ -60,10 +62,13 @@ class SimulatedWorld(World):
             root = f"/subscriptions/{subscription}/providers/Microsoft.Compute"
             return DirectCompute(arm, root, Backoff(self.store, clock, subscription))
 
-        ports = Ports(
-            clock, self.store, lambda c: KubernetesCluster(self.clusters[c].api), aks, compute
-        )
-        super().__init__(App(settings or Settings(), ports), arm, main.in_azure, main.kubectl)
+        def kubernetes(cluster: ClusterId) -> KubernetesCluster:
+            return KubernetesCluster(self.clusters[cluster].api)
+
+        tenant = Tenant(clock)
+        ports = Ports(clock, self.store, kubernetes, aks, compute, tenant.keys)
+        settings = settings or Settings(tenant_id=TENANT, api_audience=AUDIENCE)
+        super().__init__(App(settings, ports), arm, main.in_azure, main.kubectl, tenant)
         self.nap = main.nap
         main.step()
 

@@ -54,7 +54,12 @@ class Story(ABC):
     def _status(self) -> Status:
         world = self._world
         pending, running = (len(world.user_pods(phase)) for phase in ("Pending", "Running"))
-        cost = sum(claim.usd_per_hour for claim in world.claims())
+        pools = (*world.cluster.pools.values(), *world.cluster.nap_claims.values())
+        cost = sum(
+            (pool.size.price("spot" if pool.spot else "on-demand") or 0) * len(pool.vms)
+            for pool in pools
+            if pool.name != "system"
+        )
         return Status(pending, running, len(world.user_nodes()), cost)
 
     def _tell(self, report: Report) -> None:

@@ -1,4 +1,4 @@
-"""What a fresh control plane needs before nodesmith can serve it: CRDs, and a role."""
+"""What a fresh control plane needs before nodesmith can serve it: CRDs, and roles."""
 
 from pathlib import Path
 
@@ -44,6 +44,52 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: nodesmith}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodesmith}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodesmith}]
+"""
+
+# What migrations need besides.
+MIGRATION_ROLE = """
+apiVersion: v1
+kind: Namespace
+metadata: {name: nodesmith}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: nodesmith-migrations}
+rules:
+- {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses], verbs: [get, create, delete]}
+- {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list]}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [nodesmith], verbs: [get]}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [azure-ip-masq-agent-config]
+  verbs: [get]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames:
+  - nodepools.karpenter.sh
+  - nodeclaims.karpenter.sh
+  - nodeoverlays.karpenter.sh
+  - aksnodeclasses.karpenter.azure.com
+  verbs: [get, patch]
+# To stop a self-hosted Karpenter or cluster autoscaler.
+- {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: nodesmith-migrations}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodesmith-migrations}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodesmith}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: placeholders, namespace: nodesmith}
+rules: [{apiGroups: [""], resources: [pods], verbs: [create]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: placeholders, namespace: nodesmith}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: placeholders}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: nodesmith}]
 """
 
