@@ -16,7 +16,7 @@ sandbox: install
 	@$(BIN)/nodesmith sandbox
 
 test: check
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 oracle: .venv/dev
 	$(BIN)/python -m tests.oracle.run $(FIRST) $(CASES)

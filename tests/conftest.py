@@ -16,11 +16,12 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One control plane serves every test that needs one, so they all go to the same process."""
+    """Each of two processes has a control plane. Tests on one mostly wait, and so overlap well."""
     for item in items:
         params = getattr(item, "callspec", None)
         if "real" in item.fixturenames or (params and params.params.get("world") == "real"):
-            item.add_marker(pytest.mark.xdist_group("real"))
+            is_second = item.path.name == "test_migrations.py"
+            item.add_marker(pytest.mark.xdist_group("migrations" if is_second else "real"))
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +58,7 @@ def sim():
 
 @pytest.fixture(scope="session")
 def real_parts():
-    pace = Pace(vm_joins=1.5, node_ready=0.5, launch_ends=2, deletion=1)
+    pace = Pace(vm_joins=1.5, node_ready=0.5, launch_ends=2, deletion=1, cluster_update=1)
     app_settings = {
         "NODESMITH_TICK_SECONDS": "1",
         "NODESMITH_LEASE_SECONDS": "15",

@@ -11,6 +11,7 @@ from nodesmith.adapters.kube_access import Endpoint
 from nodesmith.control.agenda import Agenda
 from nodesmith.control.documents import Stored
 from nodesmith.control.market import Cached, Refusals
+from nodesmith.control.migrating.record import Migration
 from nodesmith.control.report import Report
 from nodesmith.control.review_record import Review
 from nodesmith.control.state import ClusterState, Facts
@@ -29,6 +30,7 @@ KINDS = {
     "state": ClusterState,
     "agenda": Agenda,
     "review": Review,
+    "migration": Migration,
     "facts": Facts,
     "endpoint": Endpoint,
     "last-run": Report,
@@ -56,9 +58,12 @@ def test_a_stored_blob_opens_with_nothing_lost(sim, name):
 
 
 @pytest.mark.parametrize("completed", [0, 1, 4, 9])
-def test_a_running_orchestration_replays_as_it_ran_and_goes_on(sim, completed):
+@pytest.mark.parametrize(
+    "recording", sorted(HERE.glob("orchestration-*.json")), ids=lambda p: p.stem
+)
+def test_a_running_orchestration_replays_as_it_ran_and_goes_on(sim, recording, completed):
     """The task hub raises an error if the replay departs from the recorded actions."""
-    own = json.loads((HERE / "orchestration-v1.json").read_text())
+    own = json.loads(recording.read_text())
     history, actions = own["history"][: 2 * completed + 2], own["actions"][: completed + 1]
     instance = Instance(own["id"], own["name"], own["input"], history, actions, completed)
     sim.register()

@@ -78,17 +78,17 @@ def test_attached_volumes_are_listed_by_node(world, kubernetes):
 
 def test_a_node_pool_is_patched_only_at_the_version_that_was_read(world, kubernetes):
     for _ in range(2):
-        kubernetes.create_node_pool(pool() | {"metadata": {"name": "own"}})
-    version = kubernetes.node_pool("own")["metadata"]["resourceVersion"]
+        kubernetes.create(pool() | {"metadata": {"name": "own"}})
+    version = kubernetes.read("NodePool", "own")["metadata"]["resourceVersion"]
 
     def patch(weight):
         return {"metadata": {"resourceVersion": version}, "spec": {"weight": weight}}
 
-    assert [kubernetes.patch_node_pool("own", patch(n)) for n in (1, 2)] == [True, False]
-    assert kubernetes.node_pool("own")["spec"]["weight"] == 1
+    assert [kubernetes.patch("NodePool", "own", patch(n)) for n in (1, 2)] == [True, False]
+    assert kubernetes.read("NodePool", "own")["spec"]["weight"] == 1
     for _ in range(2):
-        kubernetes.delete_node_pool("own")
-    assert (kubernetes.node_pool("own"), kubernetes.patch_node_pool("own", patch(3))) == (
+        kubernetes.delete("NodePool", "own")
+    assert (kubernetes.read("NodePool", "own"), kubernetes.patch("NodePool", "own", patch(3))) == (
         None,
         False,
     )

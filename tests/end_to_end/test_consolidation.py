@@ -1,11 +1,7 @@
 """Moves on the real control plane, with the real SDKs and the least role."""
 
-import json
-import threading
-from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-import urllib3
 import yaml
 
 from nodesmith.model.maintenance import Maintenance, Window
@@ -28,6 +24,7 @@ from tests.support.draining import (
     sizes,
     wasteful,
 )
+from tests.support.watching import watching_endpoints
 from tests.support.worlds import events, wait
 
 
@@ -35,42 +32,6 @@ def window(world, opens_in, closes_in):
     now = world.clock.now()
     times = (f"{now + timedelta(hours=hours):%H:%M}" for hours in (opens_in, closes_in))
     return Maintenance(windows=(Window(*times),))
-
-
-@contextmanager
-def watching_endpoints(world, service):
-    """Yields the number of ready endpoints after each change that the API server reports."""
-    seen, plane = [], world.plane
-    client = urllib3.PoolManager(ca_cert_data=plane.ca_pem, retries=False)
-    path = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
-    fields = {
-        "watch": "1",
-        "resourceVersion": "0",
-        "labelSelector": f"kubernetes.io/service-name={service}",
-    }
-    headers = {"Authorization": f"Bearer {plane.admin_token}"}
-    stream = client.request(
-        "GET", plane.server + path, fields=fields, headers=headers, preload_content=False
-    )
-
-    def read():
-        slices, rest = {}, b""
-        with suppress(urllib3.exceptions.HTTPError):
-            for chunk in stream.stream():
-                *lines, rest = (rest + chunk).split(b"\n")
-                for change in map(json.loads, lines):
-                    own = change["type"] != "DELETED" and change["object"]["endpoints"]
-                    serving = sum(each["conditions"]["ready"] for each in own or ())
-                    slices[change["object"]["metadata"]["name"]] = serving
-                    seen.append(sum(slices.values()))
-
-    reader = threading.Thread(target=read, daemon=True)
-    reader.start()
-    try:
-        yield seen
-    finally:
-        stream.shutdown()
-        reader.join(10)
 
 
 def test_a_wasteful_cluster_shrinks_inside_its_window_with_no_outage_and_then_holds_still(real):

@@ -11,6 +11,7 @@ import pytest
 from nodesmith.sandbox.task_hub import Instance, replay_request
 from tests.support.draining import review
 from tests.support.events import rolled
+from tests.support.migrating import Migration
 from tests.support.reference_data import ROOT
 from tests.support.worlds import make_pending, run_pods
 
@@ -72,6 +73,23 @@ def test_microsofts_worker_runs_the_review_the_orchestrator_and_its_activity(ins
     reviewed, replayed, stepped = result["outcomes"]
     assert (reviewed, review(real).failure, stepped["done"]) == ("done", "", True), result
     assert [action for group in replayed["actions"] for action in group] == recorded["actions"]
+
+
+def test_microsofts_worker_serves_the_api_and_steps_a_migration(installed, real):
+    migration = Migration(real, to="fixed")
+    (instance,) = real.host.hub.running.values()
+    client = {"client": {"taskHubName": "test", "creationUrls": {}, "managementUrls": {}}}
+    call = {"method": "GET", "url": "/api/migrations", "params": {}}
+    signed = call | {"headers": {"Authorization": f"Bearer {real.tenant.token()}"}}
+    result = in_the_worker(
+        installed,
+        ("migrations", "req", "http", call, client),
+        ("migrations", "req", "http", signed, client),
+        ("openapi", "req", "http", signed),
+        ("migration_step", "ticket", "json", json.loads(instance.input)),
+    )
+    assert result["outcomes"] == ["401", "200", "200", {"done": True, "wait": 1}], result
+    assert migration.status["state"] == "succeeded"
 
 
 def test_a_faulty_setting_stops_the_app_from_loading(installed):

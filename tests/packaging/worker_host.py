@@ -38,7 +38,7 @@ def failure(response):
 
 async def invoke(function, parameter, kind, payload, others=None):
     if kind == "http":
-        data = Message(http=Message(headers={}, query={}, body=Message(), **payload))
+        data = Message(http=Message(query={}, body=Message(), **{"headers": {}} | payload))
     else:
         data = Message(json=json.dumps(payload))
     texts = {name: Message(string=json.dumps(value)) for name, value in (others or {}).items()}

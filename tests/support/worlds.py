@@ -8,10 +8,12 @@ from azure.storage.blob import ContainerClient
 
 from nodesmith.api.app import App
 from nodesmith.control.state import ClusterState, stored_state
-from nodesmith.sandbox import fixtures
+from nodesmith.sandbox import fixtures, scenes
 from nodesmith.sandbox.arm.behaviour import Faults, Quirks
+from nodesmith.sandbox.arm.resources import OVERLAY
 from nodesmith.sandbox.arm.throttle import Throttle
 from nodesmith.sandbox.host import LocalHost
+from nodesmith.sandbox.nap_add_on import helm_ownership
 from nodesmith.sandbox.real.world import RealWorld
 from tests.support.objects import node_pool
 
@@ -46,13 +48,26 @@ def reset(world):
         cloud.quota = dict.fromkeys(cloud.quota, 5000)
         cluster.pools = {"system": cluster.pools["system"]}
         cluster.state, cluster.nap, cluster.nap_claims = "Succeeded", False, {}
+        cluster.network, cluster.identity = dict(OVERLAY), "SystemAssigned"
+        cluster.default_node_pools, cloud.features = "Auto", set()
         cluster.maintenance_windows, cluster.upgrade_profile = {}, {}
     with suppress(ResourceNotFoundError):
         container_of(world).delete_container()
     world.host.hub.running.clear()
-    kubectl.delete("Service", "api")
+    for name in scenes.SERVICES:
+        kubectl.delete("Service", name)
+    disowned = {"annotations": dict.fromkeys(helm_ownership("")["metadata"]["annotations"])}
+    for body in kubectl.all("CustomResourceDefinition"):
+        kubectl.patch("CustomResourceDefinition", body["metadata"]["name"], {"metadata": disowned})
     workloads = ("Deployment", "StatefulSet", "PodDisruptionBudget", "CapacityBuffer")
-    for kind in (*workloads, "VolumeAttachment", "NodePool", "NodeOverlay", "AKSNodeClass"):
+    for kind in (
+        *workloads,
+        "VolumeAttachment",
+        "NodeClaim",
+        "NodePool",
+        "NodeOverlay",
+        "AKSNodeClass",
+    ):
         for body in kubectl.all(kind):
             kubectl.delete(kind, body["metadata"]["name"])
     for path in ("/apis/apps/v1", "replicasets"), ("/api/v1", "events"):
@@ -60,7 +75,8 @@ def reset(world):
     kubectl.delete("Lease", "karpenter-leader-election", "kube-system")
 
     def is_bare():
-        kubectl.rest.send("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
+        for namespace in ("default", "nodesmith"):
+            kubectl.rest.send("DELETE", f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
         for body in world.user_nodes():
             kubectl.delete("Node", body["metadata"]["name"])
         return not (world.user_pods() or world.user_nodes())
