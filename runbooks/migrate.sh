@@ -35,7 +35,7 @@ token() {
 call() {
     code=$(echo "Authorization: Bearer $(token)" |
         curl -sS --retry 6 --retry-connrefused -H @- -H 'Content-Type: application/json' \
-            -o "$reply" -w '%{http_code}' "$@")
+            -o "$reply" -w '%{http_code}' "$@") || exit 1
     if [ "$code" -ge 300 ]; then
         echo "HTTP $code" >&2
         jq -r '.detail, (.plan.blockers[]? | "  \(.reason) Fix: \(.fix)")' "$reply" >&2

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from nodesmith.sandbox import scenes
+from nodesmith.sandbox import fixtures, scenes
 from nodesmith.sandbox.real.tools import cached, install_from_conda_forge
 from tests.support.command import COMMAND, answer, nodesmith
 from tests.support.migrating import (
@@ -16,6 +16,7 @@ from tests.support.migrating import (
     blank,
     counts,
     hosts,
+    prepare,
     run_workloads,
     web,
 )
@@ -103,3 +104,22 @@ def test_the_shell_runbook_starts_it_and_the_command_line_follows_it(real, tmp_p
     assert (
         f"Approved plan {plan} (by sandbox-runbook" in nodesmith("migrate", "journal", name).stdout
     )
+
+
+def test_the_command_line_gives_each_order(real, tmp_path):
+    prepare(blank(real), paused=True)
+    (own := tmp_path / "pools.yaml").write_text(fixtures.NODE_POOL)
+    started = answer(
+        "migrate", "start", "sandbox", "--to", "provision", "-f", own, "--key", "CHG-8"
+    )
+    assert started["steps"][0]["title"] == "Create NodePools default"
+    name = started["id"]
+    assert (
+        "cannot be approved"
+        in nodesmith("migrate", "approve", name, "--plan", "x", expect=1).stderr
+    )
+    assert "Nothing that can be" in nodesmith("migrate", "rollback", name, expect=1).stderr
+    orders = [answer("migrate", verb, name)["state"] for verb in ("pause", "resume", "cancel")]
+    assert orders == ["stopping", "running", "stopping"]
+    wait(real, lambda: real.agenda().tenure is None)
+    assert "Cancelled" in nodesmith("migrate", "status", name).stdout

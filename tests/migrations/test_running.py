@@ -18,7 +18,7 @@ from tests.support.migrating import (
     run_workloads,
     web,
 )
-from tests.support.playbooks import one_pool, settings
+from tests.support.playbooks import karpenters_nodes, one_pool, settings
 from tests.support.worlds import events, taints_on, writes
 
 TO_NEW = {"to": "pool", "pools": ["old"], "target": "new"}
@@ -118,6 +118,18 @@ def test_a_cancelled_migration_is_taken_up_by_the_next(shop):
     second = Migration(shop, "second", to="nap")
     assert [step["id"] for step in second.status["steps"]] == ["drain-old", "delete-old"]
     second.finish(availability(shop))
+
+
+def test_nodepools_that_a_cancelled_migration_left_closed_are_opened_by_the_next(sim):
+    karpenters_nodes(blank(sim), 2)
+    run_workloads(sim, *web())
+    sim.cluster.nap = True
+    away = Migration(sim, "away", to="fixed")
+    away.run_until(lambda status: status["step"] == "drain-nap")
+    away.order("cancel")
+    away.settle("cancelled")
+    Migration(sim, "back", to="nap").finish()
+    assert (counts(sim), sim.kubectl.get("NodePool", "default")["spec"]["limits"]) == ({}, {})
 
 
 def test_an_approval_is_of_one_plan_for_an_unchanged_cluster(shop):

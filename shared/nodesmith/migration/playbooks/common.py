@@ -10,6 +10,7 @@ from nodesmith.migration.proposal import PROPOSED_FOR, not_carried_over, proposa
 from nodesmith.migration.rehearsal import Supply, pods_leaving
 from nodesmith.migration.request import MANIFEST_KINDS, Request, objects_of
 from nodesmith.migration.route import Route
+from nodesmith.model import labels
 from nodesmith.model.snapshot import NodeModel
 
 
@@ -67,11 +68,19 @@ def supply_after(evidence: Evidence, creating: list[dict[str, Any]], model: Node
     own, new = evidence.objects, objects_of(tuple(creating))
     pools = [
         structs.replace(
-            p, taints=tuple(t for t in p.taints if t.key != cluster_steps.NAP_BLOCK.key)
+            p,
+            taints=tuple(t for t in p.taints if t.key != cluster_steps.NAP_BLOCK.key),
+            limits={} if labels.LIMITS_BEFORE in p.own_annotations else p.limits,
         )
         for p in (*own.node_pools, *new.node_pools)
     ]
     return Supply(pools, [*own.node_classes, *new.node_classes], model)
+
+
+def reopen_node_pools(route: Route, evidence: Evidence) -> None:
+    """A migration that was cancelled may have left their limits at zero."""
+    if any(labels.LIMITS_BEFORE in pool.own_annotations for pool in evidence.objects.node_pools):
+        route.steps.append(cluster_steps.reopen())
 
 
 def handed_over(evidence: Evidence) -> dict[str, str]:

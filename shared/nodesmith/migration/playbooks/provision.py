@@ -22,6 +22,7 @@ def to_provision(route: Route, evidence: Evidence, request: Request, is_under_wa
 
     creating = common.node_pools_to_create(route, evidence, request, cilium=False)
     route.supply = common.supply_after(evidence, creating, NodeModel.AGENT_POOL)
+    common.reopen_node_pools(route, evidence)
     if creating:
         route.steps.append(cluster_steps.apply_objects(creating, for_nap=False))
     scaled = (pool for pool in estate.pools if pool.enable_auto_scaling)

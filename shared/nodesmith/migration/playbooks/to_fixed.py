@@ -24,6 +24,8 @@ def to_fixed(route: Route, evidence: Evidence, request: Request, is_under_way: b
     route.steps += (azure_steps.release_pool(estate, p) for p in estate.pools if p.is_nodesmiths)
     if estate.nap:
         _leave_nap(route, evidence, request)
+    else:
+        common.reopen_node_pools(route, evidence)
     if request.to is not Goal.AUTOSCALER:
         return
     fixed = (p for p in estate.pools if p.is_user and p.is_scale_set and not p.enable_auto_scaling)

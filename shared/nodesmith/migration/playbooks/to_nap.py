@@ -33,6 +33,7 @@ def to_nap(route: Route, evidence: Evidence, request: Request, is_under_way: boo
     creating = common.node_pools_to_create(route, evidence, request, cilium)
     route.supply = common.supply_after(evidence, creating, NodeModel.NAP)
     _switch_on(route, evidence, default_pools=not (route.supply.pools or beside))
+    common.reopen_node_pools(route, evidence)
     if creating:
         bodies = list(map(_kept_apart, creating)) if beside else creating
         route.steps.append(cluster_steps.apply_objects(bodies, for_nap=True))
