@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 
@@ -12,6 +13,8 @@ from tests.support.worlds import reset, start
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# As the command does. At the default rate, looking for cycles takes much of a simulation's time.
+gc.set_threshold(200_000, 50, 1000)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -72,8 +75,10 @@ def real_parts():
 def real(real_parts, isolated_from_azure, monkeypatch):
     for name, value in real_parts.environment.items():
         monkeypatch.setenv(name, value)
+    real_parts.kubelets_run.set()
     reset(real_parts)
-    return start(real_parts)
+    yield start(real_parts)
+    real_parts.kubelets_run.clear()  # They would slow the other tests of this process down.
 
 
 @pytest.fixture(params=["sim", "real"])

@@ -74,6 +74,8 @@ class Migration:
 
     def run_until(self, done):
         def has_come():
+            if isinstance(self.world, RealWorld):  # Each look costs several calls to storage.
+                self.world.run(1)
             if done(status := self.status):
                 return True
             assert status["state"] in AT_WORK, (status["state"], self.journal()[-3:])

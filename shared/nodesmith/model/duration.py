@@ -2,12 +2,14 @@
 
 import re
 from datetime import timedelta
+from functools import lru_cache
 
 HOURS_PER_MONTH = 730
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = r"(\d{1,7}(?:\.\d{1,9})?)(ms|s|m|h)"
 
 
+@lru_cache(maxsize=256)
 def parse_duration(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{_PART}){{1,4}}", text, re.ASCII):
         raise ValueError(f"{text!r} is not a duration such as 30s, 10m or 1h30m")

@@ -1,13 +1,16 @@
 """A small Functions host: loads the app from its folder and calls the registered functions."""
 
 import asyncio
+import atexit
+import contextvars
 import hmac
 import importlib
 import json
 import re
 import secrets
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Coroutine, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -25,6 +28,8 @@ from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.task_hub import TaskHub
 
 _EVENT_GRID_PATH = "/runtime/webhooks/eventgrid"
+_MAIN_LOOP = asyncio.Runner()
+atexit.register(_MAIN_LOOP.close)
 
 
 def app_folder() -> Path:
@@ -49,7 +54,7 @@ class LocalHost:
         self._functions = [(f, f.get_trigger().get_dict_repr()) for f in functions]
 
     def next_timer(self, after: datetime) -> datetime:
-        schedules = (trigger["schedule"] for _, trigger in self._triggered_by("timerTrigger"))
+        schedules = {trigger["schedule"] for _, trigger in self._triggered_by("timerTrigger")}
         return min(next(CronSim(schedule, after)) for schedule in schedules)
 
     def fire_timer(self, name: str = "tick") -> None:
@@ -119,8 +124,15 @@ class LocalHost:
             if clients := {
                 b.name: self.hub.client() for b in bindings if b.type == "durableClient"
             }:
-                return asyncio.run(code.client_function(**arguments, **clients))
+                return _await(code.client_function(**arguments, **clients))
             return code(**arguments)
+
+
+def _await(call: Coroutine[Any, Any, Any]) -> Any:
+    """A new event loop and its thread for each call would take a sixth of a simulation's time."""
+    if threading.current_thread() is threading.main_thread():
+        return _MAIN_LOOP.run(call, context=contextvars.copy_context())
+    return asyncio.run(call)
 
 
 def _load() -> Any:
