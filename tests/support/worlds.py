@@ -1,6 +1,7 @@
 """Driving either world, and getting in the loop's way."""
 
 import dataclasses
+import json
 from contextlib import contextmanager, suppress
 
 from azure.core.exceptions import ResourceNotFoundError
@@ -96,6 +97,14 @@ def make_pending(world, name="web", replicas=3, **fields):
     before = len(_unschedulable(world))
     world.kubectl.apply(fixtures.deployment(name, replicas, **fields))
     wait(world, lambda: len(_unschedulable(world)) == before + replicas, with_app=False)
+    # The loop asks the API server's cache, which lags on a busy machine.
+    uids = {pod["metadata"]["uid"] for pod in _unschedulable(world)}
+    wait(world, lambda: uids <= _tried_as_cached(world), with_app=False)
+
+
+def _tried_as_cached(world):
+    pods = (json.loads(bytes(item)) for item in world.kubectl.rest.cached("/api/v1/pods"))
+    return {pod["metadata"]["uid"] for pod in pods if pod["status"].get("conditions")}
 
 
 def _unschedulable(world):
