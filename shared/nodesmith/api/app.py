@@ -74,9 +74,9 @@ class App:
             with _contained(cluster):
                 review_if_due(self.ports, self.settings, cluster)
             with _contained(cluster):
-                starting |= tickets(self.ports, cluster)
-            with _contained(cluster):
-                starting |= tenure.tickets(self.ports, cluster)
+                agenda = load_agenda(self.ports.store, cluster)
+                starting |= tickets(self.ports, cluster, agenda)
+                starting |= tenure.tickets(self.ports, cluster, agenda)
         return starting
 
     def tend(self, cluster: ClusterId) -> list[Entry]:
@@ -104,7 +104,10 @@ class App:
         reply, starting = serve(self._gate, self.ports, call), {}
         if reply.status == HTTPStatus.ACCEPTED and isinstance(reply.content, Status):
             with suppress(NodesmithError):
-                starting = tenure.tickets(self.ports, ClusterId.parse(reply.content.cluster))
+                cluster = ClusterId.parse(reply.content.cluster)
+                starting = tenure.tickets(
+                    self.ports, cluster, load_agenda(self.ports.store, cluster)
+                )
         return reply, starting
 
     @cached_property

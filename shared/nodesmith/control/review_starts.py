@@ -1,11 +1,12 @@
 """Turns the moves that may start into drains, and keeps pods off the nodes that go next."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from nodesmith.control.agenda import Agenda, Drain
 from nodesmith.control.enlisting import drain_for, enlist
 from nodesmith.control.rivals import launch_blocker
 from nodesmith.control.state import Facts
+from nodesmith.control.steering import keep_tainted
 from nodesmith.control.survey import survey
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.deferring import without_early_launches
@@ -13,9 +14,8 @@ from nodesmith.disruption.moves import Reason, Series
 from nodesmith.disruption.outlook import Outlook
 from nodesmith.disruption.situation import Situation
 from nodesmith.model import labels
-from nodesmith.model.taints import has_passed, timed_taint
 
-_QUEUED_FOR, _MOST_QUEUED = timedelta(minutes=30), 300
+_MOST_QUEUED = 300
 
 
 def start_moves(tick: Tick, seen: Situation, outlook: Outlook, causes: dict[str, str]) -> None:
@@ -65,10 +65,4 @@ def steer_pods_away(tick: Tick, later: set[str]) -> None:
     wanted -= {name for drain in drains for name in drain.destinations()}
     if tick.agenda.tenure:  # A migration steers by itself, and no move of ours comes next.
         wanted, moving = set(), False
-    for name, node in tick.nodes.items():
-        own = next((taint for taint in node.taints if taint.key == labels.QUEUED), None)
-        if name in wanted and (own is None or has_passed(own.value, tick.now + _QUEUED_FOR / 2)):
-            taint = timed_taint(labels.QUEUED, tick.now + _QUEUED_FOR, "PreferNoSchedule")
-            tick.kubernetes.set_taint(name, labels.QUEUED, taint)
-        elif own and name not in wanted and not moving:
-            tick.kubernetes.set_taint(name, labels.QUEUED, None)
+    keep_tainted(tick, tick.nodes.values(), wanted, labels.QUEUED, "PreferNoSchedule", not moving)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nodesmith.control.agenda import Agenda, amend_agenda, load_agenda
+from nodesmith.control.agenda import Agenda, amend_agenda
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.draining.stages import take_step
 from nodesmith.control.draining.work import Work
@@ -35,7 +35,7 @@ def step(
         return answer(settings)
 
 
-def tickets(ports: Ports, cluster: ClusterId) -> dict[str, Ticket]:
+def tickets(ports: Ports, cluster: ClusterId, seen: Agenda) -> dict[str, Ticket]:
     """By instance id: the input for each drain that has no orchestration, or a silent one."""
     now, result = ports.clock.now(), dict[str, Ticket]()
 
@@ -54,6 +54,6 @@ def tickets(ports: Ports, cluster: ClusterId) -> dict[str, Ticket]:
             }
             result[f"drain-{digest(cluster.key)}-{drain.id}-{drain.starts}"] = ticket
 
-    if silent(load_agenda(ports.store, cluster)):
+    if silent(seen):
         amend_agenda(ports.store, cluster, issue)
     return result

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import timedelta
 
 from msgspec import structs
 
@@ -15,6 +14,7 @@ from nodesmith.control.migrating.record import State, Task, Wave
 from nodesmith.control.migrating.run import Halt, Run, Wait
 from nodesmith.control.reading import read_nodes, read_whole
 from nodesmith.control.situating import narrowed, situation, standstill
+from nodesmith.control.steering import keep_tainted
 from nodesmith.control.survey import survey
 from nodesmith.disruption.moves import Due, Move, Reason
 from nodesmith.disruption.situation import Situation
@@ -25,10 +25,8 @@ from nodesmith.model import labels
 from nodesmith.model.digest import digest
 from nodesmith.model.duration import parse_duration
 from nodesmith.model.snapshot import NodeModel
-from nodesmith.model.taints import has_passed, timed_taint
 
 _MOST_SETBACKS = 3
-_TAINT_LASTS = timedelta(minutes=30)
 _SELDOM = 4
 
 
@@ -76,7 +74,8 @@ def follow_wave(run: Run) -> None:
     migration.wave, ending = None, agenda.tenure.last_wave if agenda.tenure else None
     if ending is None or ending.drain != wave.drain:
         return  # It never got on the agenda.
-    task, names = migration.queue[wave.task], ", ".join(wave.nodes)
+    task, names = migration.task, ", ".join(wave.nodes)
+    assert task  # It cannot end before its wave.
     wave.moved = ending.moved
     wave.removed = 0 if ending.failure or task.step.act is Act.RETURN_PODS else len(wave.nodes)
     task.moved = dict(Counter(task.moved) + Counter(wave.moved))
@@ -104,15 +103,8 @@ def steer(run: Run) -> None:
         return
     migration.steers = True
     run.save()
-    for node in tick.kubernetes.objects(False).nodes:
-        own = next((taint for taint in node.taints if taint.key == labels.MIGRATING), None)
-        if node.name not in run.closed:
-            if own:
-                tick.kubernetes.set_taint(node.name, labels.MIGRATING, None)
-        elif own is None or has_passed(own.value, tick.now + _TAINT_LASTS / 2):
-            tick.keep_lease()
-            taint = timed_taint(labels.MIGRATING, tick.now + _TAINT_LASTS)
-            tick.kubernetes.set_taint(node.name, labels.MIGRATING, taint)
+    nodes = tick.kubernetes.objects(False).nodes
+    keep_tainted(tick, nodes, run.closed, labels.MIGRATING, "NoSchedule")
     migration.steers = bool(run.closed)
 
 
@@ -142,8 +134,7 @@ def _start_wave(run: Run, task: Task, names: list[str], only: list[str]) -> None
     wave.canary, wave.node_pool = is_canary, seen.nodes[move.remove[0]].governor
     steer(run)
     task.waiting_since = None
-    index = next(index for index, each in enumerate(migration.queue) if each is task)
-    migration.wave = Wave(drain=wave.id, task=index, nodes=list(move.remove))
+    migration.wave = Wave(drain=wave.id, nodes=list(move.remove))
     onto = f", once NAP has launched {len(move.launch)} node(s)" * bool(move.launch)
     what = "Canary" if is_canary else "Wave"
     run.note("wave-started", f"{what}: draining {', '.join(move.remove)}{onto}")

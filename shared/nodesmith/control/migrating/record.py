@@ -45,8 +45,6 @@ class State(StrEnum):
 
 class Wave(Record):
     drain: str
-    # The index of its task.
-    task: int
     nodes: list[str]
     # These two are known once it has ended.
     removed: int = 0

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from nodesmith.control.agenda import Agenda, Tenure, amend_agenda, load_agenda
+from nodesmith.control.agenda import Agenda, Tenure, amend_agenda
 from nodesmith.control.migrating.record import Migration, stored_migration
 from nodesmith.control.pacing import Ticket, is_silent
 from nodesmith.control.ports import Ports
@@ -46,11 +46,11 @@ def keep_tenure(tick: Tick, migration: Migration) -> None:
         tick.amend_agenda(keep)
 
 
-def tickets(ports: Ports, cluster: ClusterId) -> dict[str, Ticket]:
+def tickets(ports: Ports, cluster: ClusterId, seen: Agenda) -> dict[str, Ticket]:
     """By instance id: the input for a migration at work with no orchestration, or a silent one."""
     now, held, result = (
         ports.clock.now(),
-        load_agenda(ports.store, cluster).tenure,
+        seen.tenure,
         dict[str, Ticket](),
     )
     if held is None or not is_silent(held.starts, held.alive_at, now):
