@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from nodesmith import check_migration
 from nodesmith.sandbox import fixtures, scenes
 from nodesmith.sandbox.real.tools import cached, install_from_conda_forge
 from tests.support.command import COMMAND, answer, nodesmith
@@ -88,6 +89,11 @@ def test_the_shell_runbook_starts_it_and_the_command_line_follows_it(real, tmp_p
         "migrate", "check", "sandbox", "--to", "pool", "--pool", "old", "--target", "new"
     )
     assert [step["id"] for step in checked["steps"]] == ["create-new", "drain-old", "delete-old"]
+    (body := tmp_path / "aks.json").write_text(json.dumps(real.cluster.body()))
+    offline = check_migration(
+        body, kubeconfig=real.plane.kubeconfig, to="pool", pools=["old"], target="new"
+    )
+    assert (offline["steps"], offline["cost"]) == (checked["steps"], checked["cost"])
     code, printed = runbook()
     assert (code, counts(real)) == (3, {"old": 0, "new": 1}), printed
     assert "old: 1 of 1 nodes drained" in printed

@@ -1,4 +1,5 @@
 import copy
+from datetime import timedelta
 
 import pytest
 import yaml
@@ -48,6 +49,26 @@ def test_the_last_wave_is_rolled_back_and_the_migration_then_goes_on(shop):
     assert migration.order("rollback", 409, scope="wave")["code"] == "irreversible"
     migration.order("resume")
     assert migration.finish(availability(shop)) == [["delete-old"]]
+
+
+def test_a_rollback_that_halts_before_it_has_turned_does_not_resume_forwards(shop):
+    migration = Migration(shop, **TO_NEW)
+    migration.run_until(lambda status: status["steps"][1]["status"] == "running")
+    migration.order("rollback")
+    shop.cloud.throttle.subscription_blocked_until = shop.clock.now() + timedelta(minutes=16)
+    migration.settle("halted")
+    shop.run(120)
+    migration.order("resume")
+    migration.settle("rolled-back")
+    assert counts(shop) == {"old": 3}
+
+
+def test_the_overlay_alone_is_a_goal_and_has_no_way_back(shop):
+    del shop.cluster.network["networkPluginMode"], shop.cluster.network["podCidr"]
+    migration = Migration(shop, to="overlay", podCidr="192.168.0.0/16")
+    assert migration.finish(availability(shop)) == [["move-to-overlay"]]
+    assert (shop.cluster.network["podCidr"], shop.cluster.nap) == ("192.168.0.0/16", False)
+    assert migration.order("rollback", 409)["code"] == "irreversible"
 
 
 def test_pods_come_back_from_a_pool_that_was_there_before(shop):

@@ -105,7 +105,10 @@ class Orders:
                 task.tries, task.operation = 0, ""
             for task in migration.queue:
                 task.waiting_since = None
-            migration.state = State.ROLLING_BACK if migration.undoing else State.RUNNING
+            if migration.then is State.ROLLING_BACK:  # It halted before it had turned back.
+                migration.state = State.STOPPING
+            else:
+                migration.state = State.ROLLING_BACK if migration.undoing else State.RUNNING
             migration.failure, migration.failing_since = "", None
             return "Resumed"
 

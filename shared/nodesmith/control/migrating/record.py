@@ -113,7 +113,7 @@ class Migration(Record):
     # By name, so that a CRD which has been replaced is noticed.
     crd_uids: dict[str, str] = {}
     state: State = State.RUNNING
-    # What follows stopping.
+    # What follows stopping. It is rolling back only until the way back has been worked out.
     then: State = State.PAUSED
     undoing: list[Task] = []
     # Just the last wave is rolled back.

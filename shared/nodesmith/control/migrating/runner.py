@@ -137,9 +137,10 @@ def _turn_back(run: Run) -> None:
         steps = [regrow(pool.name, pool.count + wave.removed), return_pods(pool.name, wave.moved)]
     else:
         steps = []
+    read_nodes(run.tick)
+    migration.then = State.PAUSED
     if not steps:
         raise Halt("nothing can be rolled back any more")
-    read_nodes(run.tick)
     migration.undoing = tasks_for(steps, run.tick.nodes.values())
     migration.state = State.ROLLING_BACK
     run.note("rolling-back", f"Rolling back: {'; '.join(step.title for step in steps)}")
