@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test oracle bench bench-landing bench-idle bench-moves bench-day check format install
+.PHONY: demo sandbox test oracle bench bench-landing bench-idle bench-moves bench-day bench-fleet package check format install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -17,6 +17,9 @@ sandbox: install
 
 test: check
 	$(BIN)/pytest -n 4 --dist loadgroup
+
+package: install
+	@$(BIN)/python -m infra.package $(FLAGS)
 
 oracle: .venv/dev
 	$(BIN)/python -m tests.oracle.run $(FIRST) $(CASES)
@@ -35,6 +38,9 @@ bench-moves: .venv/dev
 
 bench-day: .venv/dev
 	@$(BIN)/python -m benchmarks.day $(FLAGS)
+
+bench-fleet: .venv/dev
+	@$(BIN)/python -m benchmarks.fleet $(FLAGS)
 
 check: .venv/dev
 	$(BIN)/ruff check .

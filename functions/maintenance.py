@@ -1,22 +1,24 @@
-import asyncio
 from collections.abc import Generator
 from typing import Any
 
 import azure.durable_functions as df
 import azure.functions as func
 
-from nodesmith.api.app import current_app, current_settings
+from functions.queues import CONNECTION, MAINTAIN, in_thread
+from nodesmith.api.app import current_app
 from nodesmith.control.pacing import orchestrate, orchestrator_of
 
 blueprint = df.Blueprint()
 
 
 # A function of its own, so that planning moves holds up no tick.
-@blueprint.timer_trigger(arg_name="timer", schedule=current_settings().schedule, use_monitor=False)
+@blueprint.queue_trigger(arg_name="message", queue_name=MAINTAIN, connection=CONNECTION)
 @blueprint.durable_client_input(client_name="client")
-async def maintain(timer: func.TimerRequest, client: df.DurableOrchestrationClient) -> None:
-    for instance, ticket in (await asyncio.to_thread(current_app().on_maintenance)).items():
+async def maintain(message: func.QueueMessage, client: df.DurableOrchestrationClient) -> None:
+    app, errand = current_app(), message.get_body()
+    for instance, ticket in (await in_thread(app.on_maintenance, errand)).items():
         await client.start_new(orchestrator_of(ticket), instance, ticket)
+    await in_thread(app.on_bookkeeping, errand)
 
 
 @blueprint.orchestration_trigger(context_name="context")

@@ -1,11 +1,14 @@
 import gc
 import os
 import socket
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
 
+from nodesmith.api.app import App
 from nodesmith.sandbox.arm.behaviour import Pace
+from nodesmith.sandbox.host import LocalHost
 from nodesmith.sandbox.real.world import real_world
 from nodesmith.sandbox.simulated.world import SimulatedWorld
 from tests.support import reference_data
@@ -79,6 +82,15 @@ def real(real_parts, isolated_from_azure, monkeypatch):
     reset(real_parts)
     yield start(real_parts)
     real_parts.kubelets_run.clear()  # They would slow the other tests of this process down.
+
+
+@pytest.fixture
+def sampling(real):
+    """The real parts, with a sample each second."""
+    host, app = real.host, real.app
+    real.host = LocalHost(App(replace(app.settings, sample_seconds=1), app.ports), host.hub)
+    yield real
+    real.host = host
 
 
 @pytest.fixture(params=["sim", "real"])

@@ -4,7 +4,15 @@ The names in `__all__` are the Python API, and keep working in later releases. E
 internal, and may change.
 """
 
-from nodesmith.api.public import check_migration, consolidate, convert, explain, lint, plan
+from nodesmith.api.public import (
+    check_migration,
+    consolidate,
+    convert,
+    explain,
+    lint,
+    plan,
+    rightsize,
+)
 from nodesmith.errors import InputError, NodesmithError
 
 __all__ = [
@@ -17,5 +25,6 @@ __all__ = [
     "explain",
     "lint",
     "plan",
+    "rightsize",
 ]
 __version__ = "0.1.0"

@@ -96,16 +96,6 @@ def test_a_burst_of_forwarded_events_is_one_run(sim):
     assert ({post(sim, "/api/wake/demo") for _ in range(50)}, sim.store.blobs) == ({202}, before)
 
 
-def test_a_defect_in_one_cluster_is_raised_after_the_others_had_their_turn(sim):
-    broken = sim.add_cluster("a-first")
-    Registry(sim.store).apply(fixtures.policy(broken.in_azure.id, "provision"))
-    make_pending(sim)
-    broken.api.request = None
-    with pytest.raises(TypeError):
-        sim.host.fire_timer()
-    assert len(writes(sim)) == 1
-
-
 def test_clusters_are_served_each_by_its_own_policy(sim):
     watched = sim.add_cluster("watched")
     watched.kubectl.apply(node_pool(), fixtures.deployment("web", 3))

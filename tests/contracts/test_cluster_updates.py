@@ -13,6 +13,7 @@ KUBENET = {"networkPlugin": "kubenet", "podCidr": "10.244.0.0/16"}
 
 
 def put(world, patch, body=None):
+    world.grant("observe", "migrations")
     aks = world.app.ports.aks(world.cluster.id)
     return aks.put_cluster(merged(body or aks.cluster_body(), {"properties": patch}))
 

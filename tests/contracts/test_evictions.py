@@ -77,6 +77,7 @@ def test_attached_volumes_are_listed_by_node(world, kubernetes):
 
 
 def test_a_node_pool_is_patched_only_at_the_version_that_was_read(world, kubernetes):
+    world.grant("assist")
     for _ in range(2):
         kubernetes.create(pool() | {"metadata": {"name": "own"}})
     version = kubernetes.read("NodePool", "own")["metadata"]["resourceVersion"]

@@ -1,8 +1,10 @@
 """`consolidate`, `windows`, `explain node/NAME` and the demo, as a user runs them."""
 
+import subprocess
+
 import pytest
 
-from tests.support.command import answer, nodesmith
+from tests.support.command import COMMAND, answer, nodesmith
 from tests.support.reference_data import ROOT
 
 RUNNING, POLICY = (("-f", ROOT / f"examples/{name}.yaml") for name in ("running", "policy"))
@@ -30,7 +32,8 @@ def test_the_demo_waits_for_its_window_and_buys_no_node_only_to_remove_it():
 
 def test_the_same_input_gives_the_same_bytes_and_only_a_window_holds_a_move_back():
     arguments = ("consolidate", *RUNNING, *POLICY, "-o", "json")
-    assert nodesmith(*arguments, *NOW).stdout == nodesmith(*arguments, *NOW).stdout
+    afresh = subprocess.check_output([*COMMAND, *map(str, (*arguments, *NOW))], text=True)
+    assert afresh == nodesmith(*arguments, *NOW).stdout
     closed, opened = (answer(*arguments[:-2], "--now", f"2026-12-26T0{h}:00:00Z") for h in (0, 3))
     assert [move["startsNow"] for move in closed["moves"]] == [False, False]
     assert [move["startsNow"] for move in opened["moves"]] == [True, False]

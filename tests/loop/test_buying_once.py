@@ -65,10 +65,7 @@ def test_two_concurrent_ticks_buy_once(world):
 def test_ticks_that_race_freely_buy_once(world):
     make_pending(world)
     together = threading.Barrier(4)
-    threads = [
-        threading.Thread(target=lambda: (together.wait(), world.host.fire_timer()))
-        for _ in range(4)
-    ]
+    threads = [threading.Thread(target=lambda: (together.wait(), world.tick())) for _ in range(4)]
     for thread in threads:
         thread.start()
     for thread in threads:

@@ -2,6 +2,7 @@
 
 from azure.mgmt.containerservice import models
 
+from nodesmith.sandbox.granting import assign
 from tests.support.objects import (
     CAPACITY,
     SKU,
@@ -36,6 +37,7 @@ SETTINGS = {
 
 
 def test_node_class_settings_reach_the_pool_and_survive_its_growth(world):
+    assign(world.arm, "subnet", SUBNET)
     world.kubectl.apply(node_class(**SETTINGS))
     for running, name in enumerate(("first", "second"), 1):
         make_pending(world, name)
@@ -72,6 +74,7 @@ def test_a_changed_node_class_gets_a_new_pool_but_a_changed_tag_does_not(sim):
 
 
 def test_without_a_subnet_of_its_own_a_pool_joins_the_system_pools(sim):
+    assign(sim.arm, "subnet", SUBNET)
     sim.cluster.pools["system"].properties["vnetSubnetID"] = SUBNET
     make_pending(sim)
     sim.tick()

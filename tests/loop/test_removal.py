@@ -158,7 +158,7 @@ def test_other_peoples_nodes_are_never_touched_whatever_their_labels_say(sim):
     sim.cloud.add_pool(sim.cluster, "unused", vmSize="Standard_D4s_v5", count=0)
     sim.run(3600)
     assert (writes(sim), len(theirs.vms)) == ([], 2)
-    assert len(sim.arm.log) < 5
+    assert not [path for _, path, _ in sim.arm.log if "/agentPools/" in path]
 
 
 def test_removing_our_tag_takes_a_pool_back(sim):

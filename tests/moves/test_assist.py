@@ -136,7 +136,8 @@ def test_a_review_leaves_a_static_node_that_its_drain_has_not_yet_seen(sim):
     with_nap(sim, app("web"), rebalance="in-windows")
     wait(sim, lambda: static_pools(sim))
     sim.run(300, with_app=False)
-    sim.host.fire_timer("maintain")
+    sim.host.fire_timer()
+    sim.host.work("maintain")
     assert kept_codes(sim) == ["awaited", "leaving"]
     settle(sim)
     assert sizes(sim) == ["D2als_v6"]

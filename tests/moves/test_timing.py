@@ -6,11 +6,20 @@ import pytest
 
 from nodesmith.api.windows import windows_of_cluster
 from nodesmith.model.maintenance import Maintenance, Window
-from tests.support.draining import alerts, app, configure, journal, names, settle, sizes, wasteful
+from tests.support.draining import (
+    SATURDAY,
+    alerts,
+    app,
+    configure,
+    journal,
+    names,
+    settle,
+    sizes,
+    wasteful,
+)
 from tests.support.events import AKS, event
 from tests.support.worlds import empty_node, make_pending, own_vms, run_pods, said, wait
 
-SATURDAY = Maintenance(windows=(Window("01:00", "05:00", ("Sat",), "Europe/London"),))
 UPKEEP = "Microsoft.ResourceNotifications.ContainerServiceEventResources.ScheduledEventEmitted"
 WEEKLY = {"schedule": {"weekly": {"intervalWeeks": 1, "dayOfWeek": "Monday"}}, "durationHours": 4}
 

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 
 import pytest
 import yaml
@@ -7,7 +8,7 @@ import yaml
 from nodesmith import InputError
 from nodesmith import plan as plan_files
 from nodesmith.sandbox.fixtures import deployment
-from tests.support.command import answer, nodesmith
+from tests.support.command import COMMAND, answer, nodesmith
 from tests.support.objects import pod
 from tests.support.reference_data import ROOT
 
@@ -28,9 +29,9 @@ def test_the_table_shows_nodes_fullness_and_cost():
 
 def test_json_has_the_contracts_keys_and_the_same_bytes_every_time():
     first, second = (
-        nodesmith(
-            "plan", "-f", SHOP, "-o", "json", env=os.environ | {"PYTHONHASHSEED": seed}
-        ).stdout
+        subprocess.check_output(
+            [*COMMAND, "plan", "-f", SHOP, "-o", "json"], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
         for seed in "12"
     )
     assert first == second

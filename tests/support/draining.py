@@ -4,13 +4,14 @@ from msgspec import structs
 
 from nodesmith.control.registry import Registry
 from nodesmith.control.review_record import last_review
-from nodesmith.model.maintenance import Disruption
+from nodesmith.model.maintenance import Disruption, Maintenance, Window
 from nodesmith.sandbox import fixtures
 from tests.support.objects import SKU, ZONE, node_pool, only_size, require
 from tests.support.worlds import make_pending, run_pods, taints_on, wait
 
 PROTECTED = {"karpenter.sh/do-not-disrupt": "true"}
 DRAINING = "nodesmith.io/draining"
+SATURDAY = Maintenance(windows=(Window("01:00", "05:00", ("Sat",), "Europe/London"),))
 PROMPT = {"min_node_age": "0s", "canary": "1m"}
 
 

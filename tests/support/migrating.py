@@ -11,6 +11,7 @@ AT_WORK = ("running", "stopping", "rolling-back")
 def prepare(world, mode="observe", maintenance=None, paused=False, **settings):
     quick = {"canary": "1s"} if isinstance(world, RealWorld) else {"canary": "30s"}
     spec = {"maintenance": maintenance} if maintenance else {}
+    world.grant(mode, "migrations")
     world.register(mode, disruption=Disruption(**quick | settings), paused=paused, **spec)
 
 

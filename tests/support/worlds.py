@@ -55,6 +55,9 @@ def reset(world):
     with suppress(ResourceNotFoundError):
         container_of(world).delete_container()
     world.host.hub.running.clear()
+    world.host.hub.queues.clear()
+    world.arm.published.clear()
+    world.grant("provision")
     for name in scenes.SERVICES:
         kubectl.delete("Service", name)
     disowned = {"annotations": dict.fromkeys(helm_ownership("")["metadata"]["annotations"])}

@@ -127,6 +127,14 @@ class AksClient:
             reply: Any = clusters.list_cluster_user_credentials(*self._where, format="exec")
             return bytes(reply.kubeconfigs[0].value)
 
+    def resource(self, method: str, path: str, body: Any = None) -> Any:
+        with self._call():
+            response = self._client.send_request(HttpRequest(method, path, json=body))
+            if response.status_code == 404 and method != "PUT":
+                return None
+            response.raise_for_status()
+            return response.json() if response.content else None
+
     def _get(self, path: str) -> Any:
         with self._call():
             response = self._client.send_request(HttpRequest("GET", path))

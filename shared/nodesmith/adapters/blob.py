@@ -71,6 +71,10 @@ class BlobStore:
             except ResourceNotFoundError:
                 return []
 
+    def delete(self, name: str) -> None:
+        with _translated(f"delete {name}"), suppress(ResourceNotFoundError):
+            self._container.delete_blob(name)
+
     def lease(self, name: str, seconds: int) -> "BlobLease | None":
         blob = self._container.get_blob_client(name)
         with suppress(Superseded), _translated(f"lease {name}"):

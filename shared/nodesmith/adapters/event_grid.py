@@ -6,6 +6,8 @@ from typing import Any
 
 import azure.functions as func
 from azure.eventgrid import SystemEventNames as Names
+from azure.functions.eventgrid import EventGridEventInConverter
+from azure.functions.meta import Datum
 
 from nodesmith.adapters.request_ids import is_own_request
 from nodesmith.control.waking import AzureEvent
@@ -49,6 +51,16 @@ def read_event(event: func.EventGridEvent | func.CloudEvent, client_id: str) -> 
     plain = {key: value[:_LONGEST_VALUE] for key, value in pairs if isinstance(value, str)}
     at = time.replace(tzinfo=time.tzinfo or UTC) if time else None
     return AzureEvent(kind, resource, at, plain) if isinstance(resource, str) else None
+
+
+def read_queued_event(message: bytes, client_id: str) -> AzureEvent | None:
+    """A delivery to a storage queue has the same JSON as one to the trigger."""
+    try:
+        datum = Datum(type="json", value=message.decode())
+        event = EventGridEventInConverter.decode(datum, trigger_metadata={})
+    except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+        return None
+    return read_event(event, client_id)
 
 
 def _changes_nothing_new(data: Any, client_id: str) -> bool:

@@ -58,6 +58,27 @@ def read_source(path: str) -> Source:
     return decode_text(name, data)
 
 
+def write_file(path: Path, data: bytes) -> None:
+    """Whole or not at all. `-` is standard output."""
+    if str(path) == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+        return
+    try:
+        if path.exists() and not path.is_file():  # Such as a pipe, which must not be replaced.
+            path.write_bytes(data)
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name[:100]}.partial")
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
 def built_in_catalog() -> Catalog:
     text = resources.files("nodesmith").joinpath("data/common-sizes.csv").read_text("utf-8")
     sizes = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Protocol
 from urllib.parse import quote, urlencode
 
@@ -29,6 +30,14 @@ LISTS = {
     "VolumeAttachment": "/apis/storage.k8s.io/v1/volumeattachments",
     "CapacityBuffer": "/apis/autoscaling.x-k8s.io/v1beta1/capacitybuffers",
     "DaemonSet": "/apis/apps/v1/daemonsets",
+    "PodMetrics": "/apis/metrics.k8s.io/v1beta1/pods",
+    "HorizontalPodAutoscaler": "/apis/autoscaling/v2/horizontalpodautoscalers",
+    "VerticalPodAutoscaler": "/apis/autoscaling.k8s.io/v1/verticalpodautoscalers",
+    "ClusterRole": "/apis/rbac.authorization.k8s.io/v1/clusterroles",
+    "ClusterRoleBinding": "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+    "Role": "/apis/rbac.authorization.k8s.io/v1/roles",
+    "RoleBinding": "/apis/rbac.authorization.k8s.io/v1/rolebindings",
+    "SubjectAccessReview": "/apis/authorization.k8s.io/v1/subjectaccessreviews",
     "Lease": "/apis/coordination.k8s.io/v1/leases",
     "RuntimeClass": "/apis/node.k8s.io/v1/runtimeclasses",
     "PriorityClass": "/apis/scheduling.k8s.io/v1/priorityclasses",
@@ -41,6 +50,10 @@ LISTS = {
 }
 
 _PAGE_SIZE = 2000
+
+
+def api_version(kind: str) -> str:
+    return LISTS[kind].split("/", 2)[2].rpartition("/")[0]
 
 
 def in_namespace(kind: str, namespace: str) -> str:
@@ -117,12 +130,19 @@ class Rest:
         return [msgspec.json.decode(item) for item in items]
 
     def _page(self, path: str, query: dict[str, str], absent: Container[int] = ()) -> _Page:
-        if (data := self.send("GET", f"{path}?{urlencode(query)}", tolerate=absent)) is None:
+        if (
+            data := self.send("GET", f"{path}?{_encoded(*query.items())}", tolerate=absent)
+        ) is None:
             return _Page(None, _ListMetadata())
         try:
             return msgspec.json.decode(data, type=_Page)
         except msgspec.DecodeError as error:
             raise KubernetesError(f"Kubernetes: GET {path}: not a whole list: {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _encoded(*query: tuple[str, str]) -> str:
+    return urlencode(query)
 
 
 def _message(status: int, data: bytes) -> str:

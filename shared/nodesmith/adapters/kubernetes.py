@@ -9,7 +9,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import structs
 
-from nodesmith.adapters.kube_rest import LISTS, Rest, Transport, in_namespace
+from nodesmith.adapters.kube_rest import LISTS, Rest, Transport, api_version, in_namespace
 from nodesmith.control.ports import Eviction, KubernetesError
 from nodesmith.disruption.protection import occupant
 from nodesmith.manifests.availability import EndpointSlice, ServiceObject, VolumeAttachment
@@ -17,6 +17,7 @@ from nodesmith.manifests.buffers import CapacityBuffer
 from nodesmith.manifests.bundle import CUSTOM, SCHEMAS, WORKLOADS, Bundle
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
+from nodesmith.manifests.redacting import redacted
 from nodesmith.model.availability import Service
 from nodesmith.model.digest import digest
 from nodesmith.model.finding import Finding, Subject
@@ -38,6 +39,8 @@ _FOR_PLANNING = (
 )
 
 _FOR_MOVES = ("PodDisruptionBudget", "Deployment", "Service")
+_FOR_SIZING = ("StatefulSet", "HorizontalPodAutoscaler", "VerticalPodAutoscaler")
+_OPTIONAL = ("NodeClaim", "CapacityBuffer", "VerticalPodAutoscaler")
 _BUFFER_SOURCES = ("PodTemplate", "Deployment", "StatefulSet", "ReplicaSet")
 # More pods than most nodes have DaemonSets.
 _GLANCE = 16
@@ -61,6 +64,33 @@ class KubernetesCluster:
         kinds = (*_STANDING, *_FOR_PLANNING, "PriorityClass", "NodeClaim", *_FOR_MOVES * for_moves)
         return self._bundle(kinds, ())
 
+    def inventory(self) -> Bundle:
+        bundle = self._bundle((*_STANDING, *_FOR_PLANNING, *_FOR_MOVES, *_FOR_SIZING), ())
+        try:
+            self._read(bundle, ["PodMetrics"])
+        except KubernetesError as error:  # An add-on serves it, and is often down.
+            bundle.kinds.pop("PodMetrics", None)
+            subject = Subject("Input", "metrics API")
+            bundle.findings.append(Finding("warning", "no-metrics", str(error), (), subject))
+        return bundle
+
+    def dump(self) -> list[dict[str, Any]]:
+        found: dict[str, list[dict[str, Any]]] = {}
+        kinds = (*_STANDING, *_FOR_PLANNING, *_FOR_MOVES, *_FOR_SIZING, *CUSTOM)
+        for kind in (*kinds, "PriorityClass", "NodeClaim", "CapacityBuffer", *_BUFFER_SOURCES):
+            if kind in found or (
+                kind not in kinds and kind in _BUFFER_SOURCES and not found["CapacityBuffer"]
+            ):
+                continue
+            items = self._rest.items(LISTS[kind], optional=kind in (*_OPTIONAL, *CUSTOM))
+            try:
+                found[kind] = [
+                    redacted(kind, api_version(kind), msgspec.json.decode(item)) for item in items
+                ]
+            except ValueError as error:
+                raise KubernetesError(f"Kubernetes: a {kind} could not be read: {error}") from None
+        return [body for own in found.values() for body in own]
+
     def _bundle(self, kinds: Sequence[str], if_pending: Iterable[str]) -> Bundle:
         bundle = Bundle(live=True)
         self._read(bundle, (*kinds, "CapacityBuffer"))
@@ -70,15 +100,12 @@ class KubernetesCluster:
             self._read(bundle, sorted(sources - {*kinds}))
         if buffers or not all(pod.spec.node_name for pod in bundle.of("Pod", PodObject)):
             self._read(bundle, if_pending)
-        # One faulty NodePool must not stop the others. Its nodes are kept, as if it were gone.
         for kind in CUSTOM:
             for item in map(bytes, self._rest.items(LISTS[kind], optional=True)):
                 try:
                     bundle.put_custom(kind, *_custom(kind, item))
                 except ValueError as error:
-                    subject = Subject(kind, msgspec.json.decode(item)["metadata"]["name"])
-                    message = f"it is not used: {error}"
-                    bundle.findings.append(Finding("error", "invalid", message, (), subject))
+                    bundle.set_aside(kind, msgspec.json.decode(item)["metadata"]["name"], error)
         bundle.findings = [each for each in bundle.findings if each.code != "not-applied"]
         return bundle
 
@@ -227,8 +254,27 @@ class KubernetesCluster:
         path = in_namespace(body["kind"], body["metadata"].get("namespace", ""))
         self._rest.send("POST", path, body, tolerate=(409,))
 
-    def patch(self, kind: str, name: str, patch: Mapping[str, Any]) -> bool:
-        return self._rest.send("PATCH", _named(kind, name), patch, (404, 409)) is not None
+    def patch(self, kind: str, name: str, patch: Mapping[str, Any], namespace: str = "") -> bool:
+        return bool(self._rest.send("PATCH", _named(kind, name, namespace), patch, (404, 409)))
+
+    def set_fields(
+        self, namespace: str, deployment: str, version: str, fields: Mapping[str, Any]
+    ) -> bool:
+        # The server takes a version that is written as a precondition.
+        own = {"/metadata/resourceVersion": version, **fields}
+        patch = [{"op": "add", "path": path, "value": value} for path, value in own.items()]
+        path = _named("Deployment", deployment, namespace)
+        return bool(self._rest.send("PATCH", path, patch, (404, 409)))
+
+    def allows(self, user: str, access: Mapping[str, str]) -> bool:
+        kind = "SubjectAccessReview"
+        spec = {"user": user, "groups": ["system:authenticated"], "resourceAttributes": access}
+        body = {"apiVersion": api_version(kind), "kind": kind, "spec": spec}
+        return bool(
+            msgspec.json.decode(self._rest.send("POST", LISTS[kind], body) or b"")["status"][
+                "allowed"
+            ]
+        )
 
     def delete(self, kind: str, name: str, namespace: str = "") -> None:
         self._rest.send("DELETE", _named(kind, name, namespace), tolerate=(404,))
@@ -269,9 +315,7 @@ class KubernetesCluster:
 
     def _read(self, bundle: Bundle, kinds: Iterable[str]) -> None:
         for kind in kinds:
-            for item in self._rest.items(
-                LISTS[kind], optional=kind in ("NodeClaim", "CapacityBuffer")
-            ):
+            for item in self._rest.items(LISTS[kind], optional=kind in _OPTIONAL):
                 read = _decode(item, SCHEMAS[kind])
                 # The API server leaves the kind out of the items of a list.
                 bundle.put(kind, structs.replace(read, kind=kind) if kind in WORKLOADS else read)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from functools import cache
+from functools import cache, partial
 
 from azure.core.credentials import TokenCredential
 from azure.identity import DefaultAzureCredential, ManagedIdentityCredential
@@ -15,6 +15,7 @@ from nodesmith.adapters.clock import SystemClock
 from nodesmith.adapters.compute import ComputeClient
 from nodesmith.adapters.kube_access import AksApi
 from nodesmith.adapters.kubernetes import KubernetesCluster
+from nodesmith.adapters.outlets import export, publish
 from nodesmith.adapters.web import signing_keys
 from nodesmith.control.backoff import Backoff
 from nodesmith.control.ports import Ports
@@ -55,4 +56,6 @@ def azure_ports(settings: Settings) -> Ports:
             settings, credential, subscription, Backoff(store, clock, subscription)
         )
 
-    return Ports(clock, store, kubernetes, aks, compute, lambda: signing_keys(settings))
+    keys = partial(signing_keys, settings)
+    outlets = (partial(publish, settings, credential), partial(export, settings))
+    return Ports(clock, store, kubernetes, aks, compute, keys, *outlets)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -16,9 +16,14 @@ from nodesmith.api.http.access import Gate
 from nodesmith.api.http.messages import Call, Reply
 from nodesmith.api.http.serving import serve
 from nodesmith.api.http.views import Status
-from nodesmith.control.agenda import Entry, amend_agenda, load_agenda
+from nodesmith.control.agenda import amend_agenda, load_agenda
+from nodesmith.control.books.health import Signal, announce
+from nodesmith.control.books.keeping import keep_books
+from nodesmith.control.books.metrics import metrics_of
 from nodesmith.control.documents import UnreadableError
 from nodesmith.control.draining.orchestration import step, tickets
+from nodesmith.control.entries import Entry
+from nodesmith.control.errands import cluster_of, errand, round_of_errands
 from nodesmith.control.loop import reconcile
 from nodesmith.control.migrating import tenure
 from nodesmith.control.migrating.runner import advance
@@ -29,6 +34,7 @@ from nodesmith.control.report import Report, last_run
 from nodesmith.control.reviewing import review_if_due
 from nodesmith.control.settings import Settings, read_settings
 from nodesmith.control.signals import take_in
+from nodesmith.control.tick import leased
 from nodesmith.control.waking import AzureEvent, clusters_concerned
 from nodesmith.control.watching import look, state_to_watch
 from nodesmith.errors import InputError, NodesmithError
@@ -40,10 +46,8 @@ log = logging.getLogger("nodesmith")
 _WAKE_GAP = timedelta(seconds=2)
 
 _LOOK_SECONDS = 1
-_ROUND_OF_ALL_CLUSTERS = timedelta(seconds=15)
-# Within the function's time-out. The next timer takes the watch up again.
+# Within the function's time-out. The next tick takes the watch up again.
 _LONGEST_WATCH = timedelta(minutes=7)
-_RUNS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,23 @@ class App:
     settings: Settings
     ports: Ports
 
-    def on_timer(self) -> list[Report]:
-        return self._reconcile(Registry(self.ports.store).clusters())
+    def on_timer(self) -> list[str]:
+        """One queue message for each cluster."""
+        if not (errands := round_of_errands(self.ports, self.settings)):
+            announce(Signal.ALIVE, "", "No cluster is registered.")
+        return errands
+
+    def on_reconcile(self, message: bytes | str) -> str | None:
+        """Returns a message for the watch, if a launch needs watching."""
+        if cluster := self._cluster_of(message):
+            with _contained(cluster):
+                self._reconcile([cluster])
+                if state_to_watch(self.ports, cluster):
+                    return errand(cluster, self.ports.clock.now())
+        return None
+
+    def _cluster_of(self, message: bytes | str) -> ClusterId | None:
+        return cluster_of(message, self.ports.clock.now(), self.settings)
 
     def on_event(self, event: AzureEvent | None) -> list[Report]:
         clusters = clusters_concerned(self.ports.store, event) if event else []
@@ -67,10 +86,10 @@ class App:
         now = self.ports.clock.now()
         amend_agenda(self.ports.store, cluster, lambda agenda: take_in(agenda, event, now))
 
-    def on_maintenance(self, clusters: Sequence[ClusterId] | None = None) -> dict[str, Ticket]:
-        """Reviews the clusters that are due. Returns the orchestrations to start, by id."""
+    def on_maintenance(self, message: bytes | str) -> dict[str, Ticket]:
+        """Reviews the cluster, if that is due. Returns the orchestrations to start, by id."""
         starting: dict[str, Ticket] = {}
-        for cluster in Registry(self.ports.store).clusters() if clusters is None else clusters:
+        if cluster := self._cluster_of(message):
             with _contained(cluster):
                 review_if_due(self.ports, self.settings, cluster)
             with _contained(cluster):
@@ -78,6 +97,15 @@ class App:
                 starting |= tickets(self.ports, cluster, agenda)
                 starting |= tenure.tickets(self.ports, cluster, agenda)
         return starting
+
+    def on_bookkeeping(self, message: bytes | str) -> None:
+        if cluster := self._cluster_of(message):
+            self._keep_books(cluster)
+
+    def _keep_books(self, cluster: ClusterId) -> None:
+        with _contained(cluster):
+            if keep_books(self.ports, self.settings, cluster) and self.settings.otlp_url:
+                self.ports.export(metrics_of(self.ports, [cluster]))
 
     def tend(self, cluster: ClusterId) -> list[Entry]:
         """The review, and a step of all that is under way, with no Durable host. Returns news."""
@@ -89,6 +117,7 @@ class App:
             for drain in load_agenda(self.ports.store, cluster).drains:
                 step(self.ports, self.settings, cluster, drain)
             news = load_agenda(self.ports.store, cluster).journal
+        self._keep_books(cluster)
         return [entry for entry in news if entry.at >= start]
 
     def on_drain_step(self, ticket: Ticket) -> dict[str, Any]:
@@ -101,7 +130,7 @@ class App:
 
     def on_call(self, call: Call) -> tuple[Reply, dict[str, Ticket]]:
         """Also the orchestration to start. If that fails, the timer starts one."""
-        reply, starting = serve(self._gate, self.ports, call), {}
+        reply, starting = serve(self._gate, self.ports, self.settings, call), {}
         if reply.status == HTTPStatus.ACCEPTED and isinstance(reply.content, Status):
             with suppress(NodesmithError):
                 cluster = ClusterId.parse(reply.content.cluster)
@@ -114,31 +143,30 @@ class App:
     def _gate(self) -> Gate:
         return Gate(self.settings, self.ports)
 
-    def on_watch(
-        self,
-        clusters: Sequence[ClusterId] | None = None,
-        heard: Callable[[list[Report]], object] = lambda reports: None,
+    def on_watch(self, message: bytes | str) -> None:
+        if cluster := self._cluster_of(message):
+            self.watch(cluster)
+
+    def watch(
+        self, cluster: ClusterId, heard: Callable[[list[Report]], object] = lambda reports: None
     ) -> None:
         """Returns once no launch needs watching. The loop runs aside, so that no look is missed."""
-        clock, watched = self.ports.clock, list[ClusterId]()
-        runs: dict[ClusterId, Future[object]] = {}
-        end, next_round = clock.now() + _LONGEST_WATCH, clock.now()
-        with ThreadPoolExecutor(_RUNS_AT_ONCE) as pool:
+        clock, runs = self.ports.clock, list[Future[object]]()
+        end = clock.now() + _LONGEST_WATCH
+        with (
+            _contained(cluster),
+            leased(self.ports, self.settings, cluster, "watch-lease") as lease,
+            ThreadPoolExecutor(1) as pool,
+        ):
 
             def start(cluster: ClusterId) -> None:
-                if cluster not in runs or runs[cluster].done():
-                    runs[cluster] = pool.submit(lambda: heard(self._wake(cluster)))
-                    runs[cluster].add_done_callback(_log_defect)
+                if not runs or runs[0].done():
+                    runs[:] = [pool.submit(lambda: heard(self._wake(cluster)))]
+                    runs[0].add_done_callback(_log_defect)
 
-            while clock.now() < end:
-                if clock.now() >= next_round:
-                    watched = list(
-                        Registry(self.ports.store).clusters() if clusters is None else clusters
-                    )
-                    next_round = clock.now() + _ROUND_OF_ALL_CLUSTERS
-                if not (watched := [each for each in watched if self.look_at(each, start)]):
-                    return
+            while clock.now() < end and self.look_at(cluster, start):
                 clock.sleep(_LOOK_SECONDS)
+                lease.renew()
 
     def look_at(
         self, cluster: ClusterId, wake: Callable[[ClusterId], object] | None = None
@@ -188,13 +216,13 @@ class App:
 
 @contextmanager
 def _contained(cluster: ClusterId) -> Iterator[None]:
-    """One cluster's trouble must not keep the others from their turn."""
+    """The next tick tries again, so the platform is to retry nothing."""
     try:
         yield
     except NodesmithError as error:  # The loop meets the same, and reports it.
         log.debug("%s: %s", cluster.name, error)
     except Exception:
-        log.exception("%s: the review failed", cluster.name)
+        log.exception("%s: a run failed", cluster.name)
 
 
 def _log_defect(run: "Future[object]") -> None:

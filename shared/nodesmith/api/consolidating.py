@@ -21,8 +21,8 @@ from nodesmith.model.maintenance import Disruption, Maintenance
 def situation_of(
     inputs: Inputs, now: datetime | None, spot_to_spot: bool = False, with_drift: bool = False
 ) -> Situation:
-    now = moment(now)
-    snapshot, policy = inputs.read(for_moves=True)
+    snapshot, policy, _, taken_at = inputs.gather(for_moves=True)
+    now = moment(now or taken_at)
     settings = policy.disruption if policy else Disruption()
     settings = structs.replace(settings, spot_to_spot=spot_to_spot or settings.spot_to_spot)
     snapshot = as_planned(snapshot, settings)

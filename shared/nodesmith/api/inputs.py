@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
@@ -15,13 +16,25 @@ from nodesmith.manifests.bundle import Bundle, read_bundle
 from nodesmith.manifests.catalog_csv import read_catalog
 from nodesmith.manifests.defaults import with_defaults
 from nodesmith.manifests.nodes import NodeObject
+from nodesmith.manifests.saved import Saved
 from nodesmith.model import labels
 from nodesmith.model.catalog import Catalog
 from nodesmith.model.nodepools import NodePool
 from nodesmith.model.policy import ClusterPolicy, PolicySpec
 from nodesmith.model.snapshot import MAX_AGENT_POOLS, NodeModel, Objects, Snapshot
 
+if TYPE_CHECKING:
+    from nodesmith.adapters.kubernetes import KubernetesCluster
+
 DEFAULT_REGION = "eastus"
+
+
+class Gathered(NamedTuple):
+    snapshot: Snapshot
+    policy: PolicySpec | None
+    bundle: Bundle
+    # Of a saved snapshot.
+    taken_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -37,12 +50,19 @@ class Inputs:
         return self.read()[0]
 
     def read(self, for_moves: bool = False) -> tuple[Snapshot, PolicySpec | None]:
+        return self.gather(for_moves)[:2]
+
+    def gather(self, for_moves: bool = False, for_sizing: bool = False) -> Gathered:
         if not (self.files or self.kubeconfig):
             raise InputError(
                 "nothing to plan; give manifests with -f, or a cluster with --kubeconfig"
             )
         bundle = read_bundle(read_sources(self.files))
-        live = self.live(for_moves)
+        if bundle.saved:
+            return self._replayed(bundle, *bundle.saved)
+        live = (
+            self.cluster().inventory() if for_sizing and self.kubeconfig else self.live(for_moves)
+        )
         by_nap = not self.kubeconfig or _has_karpenter(live)
         objects = with_defaults(live.after_applying(bundle))
         agent_pools = {node.agent_pool for node in objects.nodes} - {""}
@@ -53,19 +73,32 @@ class Inputs:
             default_max_pods=_default_max_pods(objects),
             free_pool_slots=MAX_AGENT_POOLS - max(len(agent_pools), 1),
         )
-        if spec := only_policy(bundle):
-            snapshot = structs.replace(
-                snapshot,
-                prices=spec.prices,
-                launches_left=spec.ceilings.launches_per_hour,
-                usd_per_hour_left=spec.ceilings.usd_per_hour - _own_spend(snapshot),
-            )
-        return snapshot, spec
+        spec = only_policy(bundle)
+        return Gathered(_under(spec, snapshot), spec, live.joined(bundle), None)
+
+    def _replayed(self, files: Bundle, saved: Saved, cluster: Bundle) -> Gathered:
+        if self.kubeconfig:
+            raise InputError("a snapshot is a cluster already; give it or --kubeconfig")
+        snapshot = saved.snapshot(with_defaults(cluster.after_applying(files)))
+        if self.catalog or self.region:
+            snapshot = structs.replace(snapshot, catalog=self.catalog_for(snapshot.objects))
+        snapshot = structs.replace(snapshot, node_model=self.node_model or snapshot.node_model)
+        if spec := only_policy(files):
+            snapshot = _under(spec, snapshot)
+        elif saved.policy:
+            spec = saved.policy.spec
+            snapshot = structs.replace(snapshot, prices=spec.prices)
+        return Gathered(snapshot, spec, cluster.joined(files), saved.taken_at)
+
+    def cluster(self) -> "KubernetesCluster":
+        from nodesmith.adapters.kube_api import HttpApi  # Slow to import.
+        from nodesmith.adapters.kubernetes import KubernetesCluster
+
+        assert self.kubeconfig
+        return KubernetesCluster(HttpApi.from_kubeconfig(self.kubeconfig, self.context))
 
     def live(self, for_moves: bool) -> Bundle:
-        if not self.kubeconfig:
-            return Bundle()
-        return _live_bundle(self.kubeconfig, self.context, for_moves)
+        return self.cluster().for_what_if(for_moves) if self.kubeconfig else Bundle()
 
     def catalog_for(self, objects: Objects) -> Catalog:
         catalog = read_catalog(read_source(self.catalog)) if self.catalog else built_in_catalog()
@@ -113,11 +146,15 @@ def region_name(text: str) -> str:
     return name
 
 
-def _live_bundle(kubeconfig: str, context: str | None, for_moves: bool) -> Bundle:
-    from nodesmith.adapters.kube_api import HttpApi  # Slow to import.
-    from nodesmith.adapters.kubernetes import KubernetesCluster
-
-    return KubernetesCluster(HttpApi.from_kubeconfig(kubeconfig, context)).for_what_if(for_moves)
+def _under(spec: PolicySpec | None, snapshot: Snapshot) -> Snapshot:
+    if spec is None:
+        return snapshot
+    return structs.replace(
+        snapshot,
+        prices=spec.prices,
+        launches_left=spec.ceilings.launches_per_hour,
+        usd_per_hour_left=spec.ceilings.usd_per_hour - _own_spend(snapshot),
+    )
 
 
 def _has_karpenter(live: Bundle) -> bool:

@@ -43,6 +43,7 @@ def check_files(cluster_file: str, inputs: Inputs, fields: Mapping[str, Any]) ->
     request, estate = request_from(fields), read_estate(read_source(cluster_file))
     sources = list(read_sources(inputs.files))
     bundle, live = read_bundle(sources), inputs.live(for_moves=True)
+    live = bundle.saved[1] if bundle.saved else live
     objects = live.after_applying(bundle)
     if request.to in (Goal.NAP, Goal.PROVISION):
         there = live.objects()

@@ -75,6 +75,21 @@ def consolidate(
     return consolidation(situation_of(inputs, now, spot_to_spot, with_drift))
 
 
+def rightsize(
+    files: _Paths = (),
+    *,
+    catalog: _Path | None = None,
+    region: str | None = None,
+    kubeconfig: _Path | None = None,
+    context: str | None = None,
+    now: datetime | None = None,
+) -> dict[str, Any]:
+    """Better requests, from the cluster's VPAs, and what the nodes would cost with them."""
+    from nodesmith.api.rightsizing import rightsize_inputs
+
+    return rightsize_inputs(_inputs(files, catalog, region, None, kubeconfig, context), now)
+
+
 def lint(
     files: _Paths,
     *,

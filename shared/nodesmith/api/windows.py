@@ -16,7 +16,6 @@ from nodesmith.disruption.calendar import YEAR, Calendar
 from nodesmith.disruption.channels import expiry_warnings
 from nodesmith.disruption.closing import closing_budgets
 from nodesmith.disruption.spans import Span, moment_text, without
-from nodesmith.errors import InputError
 from nodesmith.manifests.defaults import NO_NODE_POOL
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.snapshot import NodeModel
@@ -38,8 +37,7 @@ def windows_of_files(inputs: Inputs, now: datetime | None, count: int) -> dict[s
 def windows_of_cluster(
     ports: Ports, cluster: ClusterId, now: datetime | None, count: int
 ) -> dict[str, Any]:
-    if (policy := Registry(ports.store).policy(cluster)) is None:
-        raise InputError(f"{cluster.name} has no ClusterPolicy")
+    policy = Registry(ports.store).required(cluster)
     now, agenda = moment(now or ports.clock.now()), load_agenda(ports.store, cluster)
     review = last_review(ports.store, cluster).load_if_readable()
     calendar = Calendar(policy.spec.maintenance, agenda.aks_windows)

@@ -11,16 +11,22 @@ from nodesmith.cli import (
     catalog,
     claims,
     cluster,
+    connect,
     consolidate,
     convert,
     demo,
+    doctor,
     explain,
+    history,
     lint,
     migrate,
     plan,
     rebalance,
     reconcile,
+    report,
+    rightsize,
     sandbox,
+    snapshot,
     windows,
 )
 from nodesmith.cli.output import printable
@@ -29,10 +35,13 @@ from nodesmith.errors import InputError, NodesmithError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     *(plan.plan, consolidate.consolidate, explain.explain, windows.windows),
-    *(lint.lint, convert.convert, rebalance.rebalance),
-    *(reconcile.reconcile, claims.claims, demo.demo, sandbox.sandbox),
+    *(lint.lint, convert.convert, rebalance.rebalance, rightsize.rightsize),
+    *(connect.connect, connect.disconnect, doctor.doctor),
+    *(report.report, history.history, snapshot.snapshot),
+    *(reconcile.reconcile, claims.claims, demo.demo),
 ):
     app.command()(command)
+app.add_typer(sandbox.app, name="sandbox")
 app.add_typer(cluster.app, name="cluster")
 app.add_typer(migrate.app, name="migrate")
 app.add_typer(catalog.app, name="catalog")

@@ -23,7 +23,6 @@ def reconcile(
 
     app, registry = open_app()
     first = True
-    watcher: threading.Thread | None = None
 
     def show(reports: "list[Report]") -> None:
         if output is Format.JSON:
@@ -43,9 +42,8 @@ def reconcile(
         if not watch:
             raise typer.Exit(any(r.outcome in ("failed", "incomplete") for r in reports))
         first = False
-        if not (watcher and watcher.is_alive()):
-            watcher = threading.Thread(target=app.on_watch, args=(clusters, show), daemon=True)
-            watcher.start()
+        for each in clusters:  # It ends at once if there is nothing to watch, or another does.
+            threading.Thread(target=app.watch, args=(each, show), daemon=True).start()
         app.ports.clock.sleep(app.settings.tick_seconds)
 
 

@@ -5,12 +5,13 @@ The loop, the review, the drains and a migration all write it, each without the 
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal
 
 from nodesmith.control.documents import Stored
+from nodesmith.control.entries import Entry
 from nodesmith.control.ports import Store
 from nodesmith.control.state import Hold, Record
 from nodesmith.disruption.moves import Due
@@ -22,6 +23,8 @@ from nodesmith.model.snapshot import Shape
 
 log = logging.getLogger("nodesmith")
 _JOURNAL_LENGTH = 100
+# It is reached only if the history cannot be written for a long time.
+_MOST_UNFILED = 2000
 
 
 class Replacement(Record):
@@ -104,6 +107,24 @@ class Drain(Record):
     only: list[str] = []
     # It was called off for a reason that trying again would not mend.
     is_at_fault: bool = False
+    allowed_by: list[str] = []
+
+    def entry(self, now: datetime, code: str, message: str, **fields: Any) -> Entry:
+        own: dict[str, Any] = {
+            "nodes": list(self.step.remove),
+            "saves_usd_per_hour": None if self.migration else round(self.saving, 6),
+            "allowed_by": self.allowed_by,
+        }
+        return Entry(
+            at=now,
+            code=code,
+            message=message,
+            drain=self.id,
+            migration=self.migration,
+            reason=self.due.reason.value,
+            node_pool=self.node_pool,
+            **own | fields,
+        )
 
     @property
     def step(self) -> Step:
@@ -164,13 +185,6 @@ class Halt(Record):
     reason: str
 
 
-class Entry(Record):
-    at: datetime
-    code: str
-    message: str
-    alert: bool = False
-
-
 class Ending(Record):
     """Of a migration's wave."""
 
@@ -219,6 +233,10 @@ class Agenda(Record):
     next_review: datetime | None = None
     reviewed_policy: str = ""
     journal: list[Entry] = []
+    # For the history. They are stored in one write with what they tell of, and filed later.
+    unfiled: list[Entry] = []
+    # By migration: the last line of its journal that has been put among those.
+    lines_taken: dict[str, int] = {}
 
     def leaving(self) -> set[str]:
         return {name for drain in self.drains.values() for name in drain.step.remove}
@@ -232,8 +250,14 @@ class Agenda(Record):
         return sorted((start, end) for start, end in spans if start < end)
 
     def note(self, now: datetime, code: str, message: str, alert: bool = False) -> None:
-        entry = Entry(at=now, code=code, message=message, alert=alert)
+        self.tell(Entry(at=now, code=code, message=message, alert=alert))
+
+    def tell(self, entry: Entry) -> None:
         self.journal = [*self.journal, entry][-_JOURNAL_LENGTH:]
+        self.file([entry])
+
+    def file(self, entries: Iterable[Entry]) -> None:
+        self.unfiled = [*self.unfiled, *entries][-_MOST_UNFILED:]
 
     def forget_old(self, now: datetime) -> None:
         day, hour = now - timedelta(days=1), now - timedelta(hours=1)

@@ -41,6 +41,11 @@ class Stored(Generic[T]):
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise UnreadableError(f"{self._name} is unreadable: {error}") from None
 
+    @property
+    def exists(self) -> bool:
+        """As far as this object has seen."""
+        return self._etag is not None
+
     def load_if_readable(self) -> T | None:
         """For what can be made again: the next save then replaces it."""
         try:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from nodesmith.control.agenda import Agenda, Drain, Replacement, Step
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.moves import Series
+from nodesmith.disruption.permissions import permissions
 from nodesmith.disruption.situation import Situation
 from nodesmith.model.digest import digest
 from nodesmith.model.snapshot import NodeModel
@@ -31,6 +32,7 @@ def drain_for(tick: Tick, situation: Situation, series: Series) -> Drain:
         since=tick.now,
         deadline=tick.now + LAUNCH_DEADLINE,
         by_nap=situation.snapshot.node_model is NodeModel.NAP,
+        allowed_by=permissions(situation, series.due.reason, series.removed),
     )
 
 
@@ -46,7 +48,8 @@ def enlist(tick: Tick, drains: list[Drain]) -> None:
                 onto = f" onto {', '.join(sizes)}" if sizes else ""
                 what = f"{', '.join(drain.removed)}{onto}"
                 message = f"Draining {what}, which {drain.effect}: {drain.due.why}"
-                agenda.note(tick.now, "drain-started", message)
+                details = {"nodes": drain.removed, "launches": len(sizes)}
+                agenda.tell(drain.entry(tick.now, "drain-started", message, **details))
 
     if drains:
         tick.amend_agenda(add)

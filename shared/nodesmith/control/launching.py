@@ -174,7 +174,9 @@ def _send(
     _accept(tick, record, change, url)
     cost = f"${record.usd_per_hour * nodes:.3f}/h"
     what = f"{nodes} x {describe_pool(record, facts)} for NodePool {record.node_pool}"
-    tick.report.act("launched", f"Launching {what}, {cost}")
+    tick.report.act(
+        "launched", f"Launching {what}, {cost}", node_pool=record.node_pool, launches=nodes
+    )
     return True
 
 

@@ -1,8 +1,12 @@
 """The loop: lease, read, plan, store the intent, act, tell. Every trigger ends up here."""
 
+from msgspec import structs
+
+from nodesmith.control.agenda import amend_agenda
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.claims import follow_claims, match_nodes
 from nodesmith.control.emergencies import answer_emergencies
+from nodesmith.control.entries import Entry
 from nodesmith.control.following import follow_azure
 from nodesmith.control.landing import follow_holds, guide_pods
 from nodesmith.control.launching import Launches, launch_planned
@@ -154,9 +158,23 @@ def _standing_notices(tick: Tick) -> None:
         tick.report.notice("warning", warning)
 
 
+def _news(report: Report, before: Report | None) -> list[Entry]:
+    """For the history: what was done, and what `observe` has newly found that it would do."""
+    known = before.notices if before else []
+    wishes = (n for n in report.notices if n.code.startswith("would-") and n not in known)
+    return [Entry(at=report.at, **structs.asdict(note)) for note in (*report.actions, *wishes)]
+
+
 def _record(ports: Ports, cluster: ClusterId, report: Report) -> None:
     try:
-        last_run(ports.store, cluster).replace(report)
+        stored = last_run(ports.store, cluster)
+        before = stored.load_if_readable()
+        if entries := _news(report, before):
+            amend_agenda(ports.store, cluster, lambda agenda: agenda.file(entries))
+        try:
+            stored.save(report)
+        except Superseded:
+            stored.replace(report)
         if report.actions or report.plan:
             last_decision(ports.store, cluster).replace(report)
     except StoreError as error:

@@ -40,6 +40,7 @@ class Refusals(Struct, rename="camel"):
 class Market:
     def __init__(self, ports: Ports, subscription: str, region: str) -> None:
         self._ports, self._subscription, self._region = ports, subscription, region
+        self.priced_at: datetime | None = None
         folder = f"subscriptions/{subscription}/{region}"
         self._sizes = Stored(ports.store, f"{folder}/sizes.json", Cached[list[VmSize]])
         self._quota = Stored(ports.store, f"{folder}/quota.json", Cached[dict[str, int]])
@@ -48,6 +49,7 @@ class Market:
     def priced_sizes(self, max_age: timedelta = SIZES_LAST) -> Catalog:
         """Without quota. Old prices are better than none; the caveat says when they are used."""
         cached = self._fetch(self._sizes, lambda compute: compute.sizes(self._region), max_age)
+        self.priced_at = cached.fetched_at
         stale = (
             f"Prices could not be refreshed; these are of {cached.fetched_at:%Y-%m-%d %H:%M} UTC."
         )
@@ -91,6 +93,11 @@ class Market:
             [cap for cap in refusals.quota_caps if cap.until > now],
         )
 
+    def _is_first_to_ask(self) -> bool:
+        """The lease is left to run out, so that a region's clusters do not all fetch at once."""
+        name = f"subscriptions/{self._subscription}/{self._region}/sizes-lease"
+        return self._ports.store.lease(name, 60) is not None
+
     def _fetch(
         self, stored: Stored[Cached[T]], fetch: Callable[[Compute], T], max_age: timedelta
     ) -> Cached[T]:
@@ -102,6 +109,8 @@ class Market:
             and cached.failed_at
             and now - cached.failed_at < min(_RETRY_AFTER_FAILURE, max_age)
         ):
+            return cached
+        if cached and max_age >= SIZES_LAST and not self._is_first_to_ask():
             return cached
         try:
             cached = Cached(fetch(self._ports.compute(self._subscription)), now)

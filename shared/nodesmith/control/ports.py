@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.errors import NodesmithError
+from nodesmith.manifests.bundle import Bundle
 from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
 from nodesmith.model.availability import Service
 from nodesmith.model.catalog import Quota, VmSize
@@ -59,6 +60,9 @@ class Store(Protocol):
 
     def names(self, prefix: str) -> list[str]: ...
 
+    def delete(self, name: str) -> None:
+        """One that is gone is no error."""
+
     def lease(self, name: str, seconds: int) -> Lease | None:
         """None while somebody else holds it."""
 
@@ -75,6 +79,12 @@ class Kubernetes(Protocol):
     """A read returns everything that was asked for, or raises KubernetesError."""
 
     def objects(self, with_pods: bool = True, for_moves: bool = False) -> Objects: ...
+
+    def inventory(self) -> Bundle:
+        """All that a move depends on, with usage, autoscalers and the workloads behind the pods."""
+
+    def dump(self) -> list[dict[str, Any]]:
+        """The same as they are written, with only the fields that nodesmith reads."""
 
     def unbound_pods(self) -> list[Pod]:
         """From the API server's cache, which may be a moment behind."""
@@ -129,8 +139,16 @@ class Kubernetes(Protocol):
     def create(self, body: Mapping[str, Any]) -> None:
         """One that exists is left as it is."""
 
-    def patch(self, kind: str, name: str, patch: Mapping[str, Any]) -> bool:
+    def patch(self, kind: str, name: str, patch: Mapping[str, Any], namespace: str = "") -> bool:
         """False if it has changed or gone since the version that the patch names."""
+
+    def set_fields(
+        self, namespace: str, deployment: str, version: str, fields: Mapping[str, Any]
+    ) -> bool:
+        """By JSON pointer. False if the Deployment has changed since that version, or gone."""
+
+    def allows(self, user: str, access: Mapping[str, str]) -> bool:
+        """`access` is the resourceAttributes of a SubjectAccessReview."""
 
     def delete(self, kind: str, name: str, namespace: str = "") -> None: ...
     def scale(self, namespace: str, deployment: str, replicas: int) -> None: ...
@@ -179,6 +197,9 @@ class Aks(Protocol):
     def latest_image(self, pool: str) -> str: ...
     def maintenance_windows(self) -> dict[str, AksWindow]: ...
 
+    def resource(self, method: str, path: str, body: Any = None) -> Any:
+        """Any other resource of the subscription, such as a role. None if there is none."""
+
 
 class Compute(Protocol):
     """What one subscription can buy."""
@@ -186,6 +207,13 @@ class Compute(Protocol):
     def sizes(self, region: str) -> list[VmSize]: ...
 
     def quota(self, region: str) -> Quota: ...
+
+
+class Metric(NamedTuple):
+    name: str
+    help: str
+    # With its labels. A name that ends in `_total` is a counter's, and any other a gauge's.
+    samples: list[tuple[dict[str, str], float]]
 
 
 @dataclass(frozen=True)
@@ -197,3 +225,6 @@ class Ports:
     compute: Callable[[str], Compute]
     # The tenant's, as a JSON Web Key Set.
     signing_keys: Callable[[], Mapping[str, Any]]
+    # CloudEvents to Event Grid, and metrics to OpenTelemetry. Each raises NodesmithError.
+    publish: Callable[[Sequence[Mapping[str, Any]]], object]
+    export: Callable[[Sequence[Metric]], object]

@@ -24,6 +24,15 @@ class Registry:
     def policy(self, cluster: ClusterId) -> ClusterPolicy | None:
         return self._stored(cluster).load()
 
+    def required(self, cluster: ClusterId) -> ClusterPolicy:
+        if (policy := self.policy(cluster)) is None:
+            raise InputError(f"{cluster.name} has no ClusterPolicy")
+        return policy
+
+    def name_of(self, cluster: ClusterId) -> str:
+        policy = self._stored(cluster).load_if_readable()
+        return policy.metadata.name if policy else cluster.name
+
     def find(self, name: str) -> ClusterId:
         """By resource id, by the policy's name, or by the AKS cluster's name."""
         clusters = self.clusters()
@@ -38,15 +47,21 @@ class Registry:
 
     def apply(self, policy: ClusterPolicy) -> ClusterPolicy:
         """A policy that does not mention the stop switch leaves it as it is."""
-        for other in self.clusters():
-            theirs = self._stored(other).load_if_readable()
-            if other != policy.cluster and theirs and theirs.metadata.name == policy.metadata.name:
-                raise InputError(f"the name {policy.metadata.name} already stands for {other}")
+        self.check_name(policy.metadata.name, policy.cluster)
         if policy.spec.paused is not None:
             return self._stored(policy.cluster).update(lambda _: policy)
         return self._stored(policy.cluster).update(
             lambda old: _with_pause(policy, bool(old and old.spec.paused))
         )
+
+    def check_name(self, name: str, cluster: ClusterId) -> None:
+        for other in self.clusters():
+            theirs = self._stored(other).load_if_readable()
+            if other != cluster and theirs and theirs.metadata.name == name:
+                raise InputError(f"the name {name} already stands for {other}")
+
+    def remove(self, cluster: ClusterId) -> None:
+        self._store.delete(f"{_PREFIX}{cluster.key}.json")
 
     def set_paused(self, cluster: ClusterId, paused: bool) -> None:
         self.amend(cluster, lambda spec: structs.replace(spec, paused=paused))

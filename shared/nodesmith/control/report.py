@@ -15,6 +15,12 @@ class Note(Record):
     message: str
 
 
+class Action(Note):
+    node_pool: str = ""
+    nodes: list[str] = []
+    launches: int = 0
+
+
 class Report(Record):
     cluster: str
     at: datetime
@@ -25,7 +31,7 @@ class Report(Record):
     # The last plan that was made, as `nodesmith plan -o json` prints it.
     plan: dict[str, Any] | None = None
     # What happened in this run; `notices` say how things stand.
-    actions: list[Note] = []
+    actions: list[Action] = []
     notices: list[Note] = []
     # Why the plan's nodes were not launched, if something stood in the way.
     launch_blocker: Note | None = None
@@ -33,8 +39,8 @@ class Report(Record):
     # The ids of the drains that this run has begun.
     urgent: list[str] = []
 
-    def act(self, code: str, message: str) -> None:
-        self.actions.append(Note(code=code, message=message))
+    def act(self, code: str, message: str, **details: Any) -> None:
+        self.actions.append(Action(code=code, message=message, **details))
 
     def notice(self, code: str, message: str) -> None:
         if (note := Note(code=code, message=message)) not in self.notices:

@@ -22,7 +22,7 @@ from nodesmith.control.signals import roll_pause, square_with_arm
 from nodesmith.control.situating import with_quota
 from nodesmith.control.strays import tidy_stray_pods
 from nodesmith.control.survey import recent_facts, survey
-from nodesmith.control.tick import Tick, visit
+from nodesmith.control.tick import REVIEW_LEASE, Tick, visit
 from nodesmith.control.view import present_objects
 from nodesmith.disruption.channels import channel_warnings, expiry_warnings
 from nodesmith.disruption.keepers import needs_only_time
@@ -43,7 +43,7 @@ def review_if_due(ports: Ports, settings: Settings, cluster: ClusterId) -> None:
     waiting = agenda.next_review and ports.clock.now() < agenda.next_review
     if policy is None or (waiting and agenda.reviewed_policy == digest(policy.spec)):
         return
-    with visit(ports, settings, cluster, "review-lease") as tick:
+    with visit(ports, settings, cluster, REVIEW_LEASE) as tick:
         stored = last_review(ports.store, cluster)
         review = stored.load_if_readable() or Review(at=tick.now)
         failed_before, review.at, review.failure = bool(review.failure), tick.now, ""
@@ -124,9 +124,8 @@ def _square(tick: Tick, review: Review) -> None:
         return
     facts = survey(tick)[0] if roll_pause(agenda) else recent_facts(tick)
     tick.amend_agenda(lambda agenda: square_with_arm(agenda, facts, tick.now))
-    if timed and not (
-        review.schedules_read_at and tick.now < review.schedules_read_at + _WHILE_CLOSED
-    ):
+    read_at = review.schedules_read_at
+    if timed and (not read_at or (tick.now >= read_at + _WHILE_CLOSED and tick.may_refresh())):
         _read_schedules(tick, review)
     review.warnings += channel_warnings(
         facts.cluster, tick.agenda.aks_windows or {}, tick.calendar, tick.now

@@ -9,6 +9,14 @@ from typing import Any
 from nodesmith.errors import InputError
 
 _PREFIX = "NODESMITH_"
+_RANGES = {
+    "lease_seconds": (15, 60),
+    "empty_pool_seconds": (0, 86400),
+    "sample_seconds": (1, 600),
+    "history_days": (1, 3650),
+    "own_usd_per_month": (0, 1_000_000),
+}
+_MAY_BE_LOCAL = ("api_url", "authority_url", "otlp_url")
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,13 @@ class Settings:
     api_audience: str = ""
     authority_url: str = "https://login.microsoftonline.com"
     api_url: str = ""
+    principal_id: str = ""
+    sample_seconds: int = 300
+    history_days: int = 90
+    events_url: str = ""
+    otlp_url: str = ""
+    # Below zero, it is estimated.
+    own_usd_per_month: int = -1
 
     @property
     def schedule(self) -> str:
@@ -84,20 +99,19 @@ def _fault(name: str, text: str) -> str:
             if even
             else "a number of seconds that divides a minute, or whole minutes that divide 30"
         )
-    if name == "lease_seconds":
-        return "" if 15 <= number <= 60 else "a number from 15 to 60"
-    if name == "empty_pool_seconds":
-        return "" if 0 <= number <= 86400 else "a number from 0 to 86400"
+    if name in _RANGES:
+        least, most = _RANGES[name]
+        return "" if least <= number <= most else f"a number from {least} to {most}"
     if name == "container":
         valid = re.fullmatch("(?=.{3,63}$)[a-z0-9]+(-[a-z0-9]+)*", text)
         return "" if valid else "3 to 63 lower-case letters, digits and single hyphens"
-    if name == "tenant_id":
+    if name in ("tenant_id", "principal_id"):
         return (
             ""
             if re.fullmatch(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", text)
             else "a GUID"
         )
-    if name == "api_url" and re.match(r"http://127\.0\.0\.1:\d+(/|$)", text):
+    if name in _MAY_BE_LOCAL and re.match(r"http://127\.0\.0\.1:\d+(/|$)", text):
         return ""
     if name.endswith("_url"):
         return "" if re.match(r"https://[\w.-]+(:\d+)?(/|$)", text) else "an https:// address"

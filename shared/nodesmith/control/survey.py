@@ -19,6 +19,8 @@ def recent_facts(tick: Tick) -> Facts:
     facts = tick.facts
     if facts and tick.now - facts.read_at < (BUSY_WAIT if facts.cluster.busy else FACTS_LAST):
         return facts
+    if facts and not tick.may_refresh():
+        return facts
     return survey(tick)[0]
 
 
@@ -111,7 +113,8 @@ def _forget_vanished(tick: Tick, record: OwnPool, machines: set[str]) -> None:
         if claim:
             record.claims.remove(claim)
             how = "has been deleted" if deleted_by_us else "has gone from Azure"
-            tick.report.act("removed" if deleted_by_us else "lost", f"{name} {how}")
+            code = "removed" if deleted_by_us else "lost"
+            tick.report.act(code, f"{name} {how}", node_pool=record.node_pool, nodes=[name])
 
 
 def _name_claims(tick: Tick, record: OwnPool, machines: set[str]) -> None:

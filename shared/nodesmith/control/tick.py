@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 
 from nodesmith.control.agenda import Agenda, amend_agenda, load_agenda
+from nodesmith.control.allowance import may_refresh
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.market import Market
 from nodesmith.control.ports import KubernetesError, Lease, Ports, StoreError, Superseded
@@ -18,7 +19,7 @@ from nodesmith.model.nodes import Node
 from nodesmith.model.policy import ClusterId, ClusterPolicy
 from nodesmith.model.snapshot import Objects
 
-LOOP_LEASE = "lease"
+LOOP_LEASE, REVIEW_LEASE, BOOKS_LEASE = "lease", "review-lease", "books-lease"
 
 
 class Tick:
@@ -29,10 +30,10 @@ class Tick:
         policy: ClusterPolicy,
         lease: Lease,
         report: Report,
-        owns_state: bool = True,
+        lease_name: str = LOOP_LEASE,
     ) -> None:
         """Only the loop owns the state. A review or a drain reads it, under a lease of its own."""
-        self.owns_state = owns_state
+        self.owns_state, self._lease_name = lease_name == LOOP_LEASE, lease_name
         self.ports, self.settings, self.report = ports, settings, report
         self.cluster, self.policy = policy.cluster, policy.spec
         self.aks = ports.aks(self.cluster)
@@ -92,6 +93,13 @@ class Tick:
     def market(self, facts: Facts) -> Market:
         return Market(self.ports, self.cluster.subscription, facts.cluster.region)
 
+    def may_refresh(self) -> bool:
+        """Whether to ask AKS again for what is merely old. Launches and drains always may."""
+        can_wait = self._lease_name in (REVIEW_LEASE, BOOKS_LEASE) or (
+            self.owns_state and not self.provisioning
+        )
+        return not can_wait or may_refresh(self.ports, self.cluster.subscription)
+
     def keep_lease(self) -> None:
         self._lease.renew()
 
@@ -117,6 +125,20 @@ class Tick:
             self.report.notice("call-failed", str(error))
 
 
+class _NoLease:
+    def renew(self) -> None:
+        pass
+
+    def release(self) -> None:
+        pass
+
+
+def glance(ports: Ports, settings: Settings, policy: ClusterPolicy) -> Tick:
+    """For a command that only reads, and so waits for no run."""
+    report = Report(cluster=policy.metadata.name, at=ports.clock.now())
+    return Tick(ports, settings, policy, _NoLease(), report, lease_name="")
+
+
 @contextmanager
 def visit(
     ports: Ports,
@@ -130,11 +152,17 @@ def visit(
     if (policy := Registry(ports.store).policy(cluster)) is None:
         raise StoreError(f"{cluster} has no ClusterPolicy")
     report.cluster, report.mode = policy.metadata.name, policy.spec.mode
-    lease = ports.store.lease(f"clusters/{cluster.key}/{lease_name}", settings.lease_seconds)
+    with leased(ports, settings, cluster, lease_name) as lease:
+        yield Tick(ports, settings, policy, lease, report, lease_name)
+
+
+@contextmanager
+def leased(ports: Ports, settings: Settings, cluster: ClusterId, name: str) -> Iterator[Lease]:
+    lease = ports.store.lease(f"clusters/{cluster.key}/{name}", settings.lease_seconds)
     if lease is None:
         raise Superseded("Another run is working on this cluster.")
     try:
-        yield Tick(ports, settings, policy, lease, report, lease_name == LOOP_LEASE)
+        yield lease
     finally:
         with suppress(StoreError):  # It runs out by itself.
             lease.release()

@@ -21,9 +21,11 @@ class Limit(Schema, frozen=True):
     max: Quantities = {}
     default: Quantities = {}
     default_request: Quantities = {}
+    max_limit_request_ratio: Quantities = {}
 
     def __post_init__(self) -> None:
         check_quantities(self.min, self.max, self.default, self.default_request)
+        check_quantities(self.max_limit_request_ratio)
 
 
 class LimitRangeSpec(Schema, frozen=True):

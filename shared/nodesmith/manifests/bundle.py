@@ -19,10 +19,13 @@ from nodesmith.manifests.nodes import CsiNode, NodeObject, unregistered_claims
 from nodesmith.manifests.overlays import read_overlay
 from nodesmith.manifests.pod_fields import misspelt_fields
 from nodesmith.manifests.pods import PodObject
+from nodesmith.manifests.saved import SNAPSHOT, Saved, read_saved
 from nodesmith.manifests.schema import Named
 from nodesmith.manifests.storage import Claim, PersistentVolume, StorageClass
+from nodesmith.manifests.usage import Hpa, PodMetrics, Vpa
 from nodesmith.manifests.workloads import Workload, as_they_run, surviving, with_replicas
 from nodesmith.model.finding import Finding, Subject
+from nodesmith.model.merging import value_at
 from nodesmith.model.nodepools import NodeClass, NodePool
 from nodesmith.model.overlays import NodeOverlay
 from nodesmith.model.pods import Pod
@@ -50,6 +53,9 @@ SCHEMAS: dict[str, type[Any]] = {
     "Service": ServiceObject,
     "CapacityBuffer": CapacityBuffer,
     "PodTemplate": TemplateObject,
+    "PodMetrics": PodMetrics,
+    "HorizontalPodAutoscaler": Hpa,
+    "VerticalPodAutoscaler": Vpa,
 }
 CUSTOM: dict[str, Callable[[dict[str, Any]], tuple[Any, list[Finding]]]] = {
     "NodePool": read_node_pool,
@@ -59,6 +65,7 @@ CUSTOM: dict[str, Callable[[dict[str, Any]], tuple[Any, list[Finding]]]] = {
 _NAMESPACED = (
     *(*WORKLOADS, "DaemonSet", "Pod", "LimitRange", "PersistentVolumeClaim"),
     *("PodDisruptionBudget", "Service", "CapacityBuffer", "PodTemplate"),
+    *("PodMetrics", "HorizontalPodAutoscaler", "VerticalPodAutoscaler"),
 )
 
 # Every kind of these is known here.
@@ -67,6 +74,7 @@ _OWN_GROUPS = ("karpenter.sh", "karpenter.azure.com", "nodesmith.io")
 _GROUPS = (
     *("", "apps", "batch", "storage.k8s.io", "node.k8s.io", "scheduling.k8s.io"),
     *(*_OWN_GROUPS, "karpenter.k8s.aws", "policy", "autoscaling.x-k8s.io"),
+    *("autoscaling", "autoscaling.k8s.io", "metrics.k8s.io"),
 )
 _NOT_APPLIED = {
     "CronJob": "its pods are not planned; add a Job to plan one run",
@@ -88,6 +96,8 @@ class Bundle:
     findings: list[Finding] = field(default_factory=list)
     # Read from a cluster, whose workloads have made their pods themselves.
     live: bool = False
+    # A saved snapshot among the files, and the cluster in it, to which the others are applied.
+    saved: "tuple[Saved, Bundle] | None" = None
 
     def of(self, kind: str, schema: type[T]) -> list[T]:
         return list(self.kinds.get(kind, {}).values())
@@ -106,8 +116,10 @@ class Bundle:
         kind = document.kind
         if kind in _NOT_APPLIED:
             self._note(document, [Finding("info", "not-applied", _NOT_APPLIED[kind])])
-        elif document.group not in _GROUPS:
+        if document.group not in _GROUPS:
             return
+        if kind == SNAPSHOT:
+            self._add_snapshot(read_saved(document.body))
         elif kind in _REPLACED:
             raise ValueError(f"{_REPLACED[kind]}. `nodesmith convert` rewrites it")
         elif kind in CUSTOM:
@@ -123,6 +135,33 @@ class Bundle:
             self._note(
                 document, [Finding("warning", "unknown-kind", f"{message}, so it is skipped")]
             )
+
+    def _add_snapshot(self, saved: Saved) -> None:
+        if self.saved:
+            raise ValueError("a plan is for one cluster, and this is a second Snapshot")
+        cluster = Bundle(live=True)
+        for index, body in enumerate(saved.objects):
+            try:
+                cluster.add_as_served(str(body.get("kind")), body)
+            except ValueError as error:
+                raise ValueError(f"objects[{index}]: {error}") from None
+        self.saved = (saved, cluster)
+
+    def add_as_served(self, kind: str, body: dict[str, Any]) -> None:
+        if kind in CUSTOM:
+            try:
+                self.add_custom(body)
+            except ValueError as error:
+                self.set_aside(kind, str(value_at(body, "metadata", "name")), error)
+        elif kind in SCHEMAS:
+            self.put(kind, msgspec.convert(body, SCHEMAS[kind]))
+        else:
+            raise ValueError(f"nodesmith knows no kind {kind}")
+
+    def set_aside(self, kind: str, name: str, error: ValueError) -> None:
+        """One faulty NodePool must not stop the others. Its nodes are kept, as if it were gone."""
+        message = f"it is not used: {error}"
+        self.findings.append(Finding("error", "invalid", message, (), Subject(kind, name)))
 
     def add_custom(self, body: dict[str, Any]) -> None:
         self.put_custom(body["kind"], *CUSTOM[body["kind"]](body))
@@ -144,10 +183,15 @@ class Bundle:
     def objects(self) -> Objects:
         return Bundle().after_applying(self)
 
+    def joined(self, files: "Bundle") -> "Bundle":
+        kinds = {
+            k: self.kinds.get(k, {}) | files.kinds.get(k, {}) for k in {*self.kinds, *files.kinds}
+        }
+        return Bundle(kinds, self.findings + files.findings)
+
     def after_applying(self, files: "Bundle") -> Objects:
         """This cluster, once the files' workloads have been rolled out in it."""
-        kinds = {*self.kinds, *files.kinds}
-        both = Bundle({k: self.kinds.get(k, {}) | files.kinds.get(k, {}) for k in kinds})
+        both = self.joined(files)
         admission, workloads = both.admission(), [] if files.live else files.workloads()
         live = surviving((pod.model() for pod in self.of("Pod", PodObject)), workloads, admission)
         written = (admission.admit(pod).model() for pod in files.of("Pod", PodObject))

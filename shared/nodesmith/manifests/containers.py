@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import field
 
-from nodesmith.manifests.schema import Quantities, Schema, check_quantities
+from nodesmith.manifests.schema import Moment, Quantities, Schema, check_quantities
 from nodesmith.model.quantity import Resources, parse_resources, total
 from nodesmith.model.topology import HostPort
 
@@ -46,13 +46,30 @@ class Container(Schema, frozen=True):
                 yield HostPort(number, port.protocol or "TCP", address)
 
 
+class Termination(Schema, frozen=True):
+    reason: str = ""
+    finished_at: Moment = None
+
+
+class ContainerState(Schema, frozen=True):
+    terminated: Termination | None = None
+
+
 class ContainerStatus(Schema, frozen=True):
     name: str = ""
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
     allocated_resources: Quantities = {}
     resources: ResourceRequirements = ResourceRequirements()
 
     def __post_init__(self) -> None:
         check_quantities(self.allocated_resources)
+
+    @property
+    def oom_kill(self) -> Termination | None:
+        ends = (self.state.terminated, self.last_state.terminated)
+        return next((end for end in ends if end and end.reason == "OOMKilled"), None)
 
     def held(self) -> dict[str, int]:
         return most(map(parse_resources, (self.allocated_resources, self.resources.requests)))

@@ -61,6 +61,7 @@ class PodSpec(Schema, frozen=True):
 
 class PodStatus(Schema, frozen=True):
     phase: str = "Pending"
+    reason: str = ""
     nominated_node_name: str = ""
     start_time: Moment = None
     conditions: tuple[Condition, ...] = ()

@@ -46,6 +46,7 @@ class Ordinals(Schema, frozen=True):
 
 class RollingUpdate(Schema, frozen=True):
     max_surge: int | str = "25%"
+    max_unavailable: int | str = "25%"
 
 
 class Strategy(Schema, frozen=True):
@@ -67,6 +68,7 @@ class WorkloadSpec(Schema, frozen=True):
     parallelism: Count = 1
     completions: Annotated[int, Meta(ge=0)] | None = None
     suspend: bool = False
+    paused: bool = False
     strategy: Strategy = Strategy()
 
 

@@ -16,6 +16,17 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_PART, text)))
 
 
+def check_durations(*fields: tuple[str, str, str, str]) -> None:
+    """Each is a setting's name, its value, and the least and the most that it may be."""
+    for name, text, least, most in fields:
+        try:
+            within = parse_duration(least) <= parse_duration(text) <= parse_duration(most)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+        if not within:
+            raise ValueError(f"{name} must be from {least} to {most}")
+
+
 def format_duration(duration: timedelta) -> str:
     minutes, seconds = divmod(max(0, round(duration.total_seconds())), 60)
     hours, minutes = divmod(minutes, 60)

@@ -33,6 +33,9 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
+# On a workload: `apply` lets nodesmith set its requests, and `off` leaves it out of the advice.
+RIGHTSIZE = "nodesmith.io/rightsize"
+
 # The taint on a node that nodesmith is about to remove. Its value is the deadline, in Unix time.
 REMOVING = "nodesmith.io/removing"
 

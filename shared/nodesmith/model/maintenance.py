@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from nodesmith.model.duration import parse_duration
+from nodesmith.model.duration import check_durations, parse_duration
 
 Weekday = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 WEEKDAYS: tuple[Weekday, ...] = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -67,19 +67,13 @@ class Disruption(Strict, frozen=True):
     rebalance: Literal["on-request", "in-windows"] = "on-request"
 
     def __post_init__(self) -> None:
-        for name, text, least, most in (
+        check_durations(
             ("payback", self.payback, "1m", "8760h"),
             ("minNodeAge", self.min_node_age, "0s", "8760h"),
             ("drainDeadline", self.drain_deadline, "10s", "24h"),
             ("loadBalancerDelay", self.load_balancer_delay, "0s", "5m"),
             ("canary", self.canary, "0s", "6h"),
-        ):
-            try:
-                within = parse_duration(least) <= parse_duration(text) <= parse_duration(most)
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
-            if not within:
-                raise ValueError(f"{name} must be from {least} to {most}")
+        )
         if self.image_snapshot_id and self.node_image != "pinned":
             raise ValueError("imageSnapshotId needs nodeImage: pinned")
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from nodesmith.model.catalog import parse_size_name
+from nodesmith.model.duration import check_durations
 from nodesmith.model.maintenance import Disruption, Maintenance, Strict
 
 _CLUSTER_ID = re.compile(
@@ -74,6 +75,19 @@ class Prices(Strict, frozen=True):
     savings_plans: tuple[SavingsPlan, ...] = ()
 
 
+class Rightsizing(Strict, frozen=True):
+    min_history: str = "168h"
+    margin_percent: Annotated[float, Meta(ge=0, le=1000)] = 15.0
+    min_change_percent: Annotated[float, Meta(ge=0, le=100)] = 10.0
+    # How long a workload is watched after a change, and the change undone if it suffers.
+    watch: str = "24h"
+
+    def __post_init__(self) -> None:
+        check_durations(
+            ("minHistory", self.min_history, "10s", "2160h"), ("watch", self.watch, "10s", "720h")
+        )
+
+
 Mode = Literal["observe", "provision", "assist"]
 
 
@@ -88,6 +102,7 @@ class PolicySpec(Strict, frozen=True):
     landing: Literal["tolerate", "nominate", "none"] = "tolerate"
     maintenance: Maintenance = Maintenance()
     disruption: Disruption = Disruption()
+    rightsizing: Rightsizing = Rightsizing()
 
     def __post_init__(self) -> None:
         ClusterId.parse(self.cluster_id)

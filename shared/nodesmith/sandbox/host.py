@@ -11,7 +11,10 @@ import secrets
 import sys
 import threading
 from collections.abc import Coroutine, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -19,6 +22,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import azure.functions as func
 from azure.functions.eventgrid import EventGridEventInConverter
 from azure.functions.meta import Datum
+from azure.functions.queue import QueueMessage
 from azure.functions.timer import TimerRequest
 from cronsim import CronSim
 
@@ -28,8 +32,6 @@ from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.task_hub import TaskHub
 
 _EVENT_GRID_PATH = "/runtime/webhooks/eventgrid"
-_MAIN_LOOP = asyncio.Runner()
-atexit.register(_MAIN_LOOP.close)
 
 
 def app_folder() -> Path:
@@ -41,7 +43,12 @@ def app_folder() -> Path:
 
 def reply_of(response: func.HttpResponse) -> Reply:
     headers = {name.title(): value for name, value in response.headers.items()}
-    return Reply(response.status_code, json.loads(response.get_body() or "null"), headers)
+    return Reply(response.status_code, body_of(response.get_body(), headers), headers)
+
+
+def body_of(data: bytes, headers: Mapping[str, str]) -> Any:
+    is_text = headers.get("Content-Type", "").startswith("text/")
+    return data.decode() if is_text else json.loads(data or "null")
 
 
 class LocalHost:
@@ -57,10 +64,22 @@ class LocalHost:
         schedules = {trigger["schedule"] for _, trigger in self._triggered_by("timerTrigger")}
         return min(next(CronSim(schedule, after)) for schedule in schedules)
 
-    def fire_timer(self, name: str = "tick") -> None:
-        timers = self._triggered_by("timerTrigger")
-        ((function, trigger),) = (pair for pair in timers if pair[0].get_function_name() == name)
-        self._call(function, trigger, TimerRequest())
+    def fire_timer(self) -> None:
+        for function, trigger in self._triggered_by("timerTrigger"):
+            self._call(function, trigger, TimerRequest())
+
+    def work(self, name: str, threads: Executor | None = None) -> None:
+        """Empties the queue of the function of that name: in turn, or on those threads."""
+        queued = self._triggered_by("queueTrigger")
+        ((function, trigger),) = (pair for pair in queued if pair[0].get_function_name() == name)
+        queue = self.hub.queues[trigger["queueName"]]
+        while queue:
+            try:
+                message = QueueMessage(body=queue.popleft().encode())
+            except IndexError:  # Another thread has taken the last.
+                return
+            run = partial(self._call, function, trigger, message)
+            threads.submit(run) if threads else run()
 
     def run_orchestrations(self) -> None:
         def invoke(name: str, argument: object) -> Any:
@@ -120,19 +139,52 @@ class LocalHost:
         with hosting(self.app):
             if trigger["type"] == "orchestrationTrigger":
                 return code(argument)
-            arguments = {trigger["name"]: argument}
+            outputs = {b.name: _Output(b.queue_name) for b in bindings if b.type == "queue"}
+            arguments = {trigger["name"]: argument, **outputs}
             if clients := {
                 b.name: self.hub.client() for b in bindings if b.type == "durableClient"
             }:
                 return _await(code.client_function(**arguments, **clients))
-            return code(**arguments)
+            result = code(**arguments)
+        # As on Azure, nothing is sent unless the function ends well.
+        for output in outputs.values():
+            self.hub.queues[output.queue].extend(output.messages)
+        return result
+
+
+class _Output:
+    def __init__(self, queue: str) -> None:
+        self.queue, self.messages = queue, list[str]()
+
+    def set(self, value: str | list[str]) -> None:
+        self.messages = [value] if isinstance(value, str) else value
+
+
+class _InlineLoop(asyncio.SelectorEventLoop):
+    """Each call has a loop to itself here, and going to a thread would slow a simulation down."""
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> "asyncio.Future[Any]":
+        done = self.create_future()
+        done.set_result(func(*args))
+        return done
+
+
+_MAIN_LOOP = _InlineLoop()
+atexit.register(_MAIN_LOOP.close)
 
 
 def _await(call: Coroutine[Any, Any, Any]) -> Any:
-    """A new event loop and its thread for each call would take a sixth of a simulation's time."""
-    if threading.current_thread() is threading.main_thread():
-        return _MAIN_LOOP.run(call, context=contextvars.copy_context())
-    return asyncio.run(call)
+    if threading.current_thread() is threading.main_thread() and not _has_running_loop():
+        return _MAIN_LOOP.run_until_complete(call)
+    with closing(_InlineLoop()) as loop, ThreadPoolExecutor(1) as thread:
+        return thread.submit(contextvars.copy_context().run, loop.run_until_complete, call).result()
+
+
+def _has_running_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False
 
 
 def _load() -> Any:

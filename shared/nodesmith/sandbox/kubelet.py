@@ -7,6 +7,7 @@ from nodesmith.model.digest import digest
 from nodesmith.sandbox.arm.cloud import Cloud
 from nodesmith.sandbox.arm.resources import Cluster, Pool, Vm
 from nodesmith.sandbox.kubectl import Kubectl, Object, is_daemon
+from nodesmith.sandbox.metrics_server import MetricsServer
 from nodesmith.sandbox.pod_runner import PodRunner, condition
 
 _AKS = "kubernetes.azure.com/"
@@ -24,6 +25,7 @@ class Kubelets:
         self._alive: dict[str, dict[str, str]] = {}
         self._pool_taints: dict[str, list[Object]] = {}
         self.pods = PodRunner(kubectl)
+        self._metrics = MetricsServer(kubectl)
 
     def tend_nodes(self) -> None:
         cloud = self._cloud
@@ -79,7 +81,9 @@ class Kubelets:
             self._kubectl.evict(pods[uid])
 
     def run_pods(self) -> None:
-        self.pods.run(self._alive, self._cloud.clock.now())
+        pods, now = self._kubectl.all("Pod", "spec.nodeName!="), self._cloud.clock.now()
+        self.pods.run(pods, self._alive, now)
+        self._metrics.report(pods, now)
 
     def _is_ready(self, pool: Pool, vm: Vm, now: datetime) -> bool:
         if vm.broken or (

@@ -21,10 +21,12 @@ class PodRunner:
         # By pod and annotation: when its time is up.
         self.waiting: dict[tuple[str, str], datetime] = {}
 
-    def run(self, alive: Mapping[str, Mapping[str, str]], now: datetime) -> None:
+    def run(
+        self, pods: list[Object], alive: Mapping[str, Mapping[str, str]], now: datetime
+    ) -> None:
         """`alive` has the labels of each node that works."""
         earlier, self.waiting = self.waiting, {}
-        for pod in self._kubectl.all("Pod", "spec.nodeName!="):
+        for pod in pods:
             if (labels := alive.get(pod["spec"]["nodeName"])) is None:
                 continue
             metadata = pod["metadata"]

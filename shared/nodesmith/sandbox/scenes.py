@@ -4,6 +4,7 @@ from typing import Any
 
 from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.kubectl import Object
+from nodesmith.sandbox.metrics_server import USES
 from nodesmith.sandbox.pod_runner import STARTS_IN
 from nodesmith.sandbox.world import World
 
@@ -22,10 +23,17 @@ def autoscaled(most: int = 10) -> dict[str, Any]:
     return {"enableAutoScaling": True, "minCount": 1, "maxCount": most}
 
 
-def three_pools(world: World, starts_in: float) -> None:
+def three_pools(world: World, starts_in: float, nodes: int = 8, use: str = "") -> None:
     """Returns once every pod runs. Each workload has a Service, and all but api a budget."""
-    taint = {"key": "jobs", "operator": "Exists"}
-    add_pool(world, "general", "D8s_v5", 4, nodeLabels={"tier": "front"}, **autoscaled())
+    taint, web = {"key": "jobs", "operator": "Exists"}, nodes - 2
+    add_pool(
+        world,
+        "general",
+        "D8s_v5",
+        nodes - 4,
+        nodeLabels={"tier": "front"},
+        **autoscaled(max(nodes, 10)),
+    )
     add_pool(world, "memory", "E8s_v5", 2, nodeLabels={"tier": "data"}, **autoscaled())
     add_pool(
         world,
@@ -37,23 +45,25 @@ def three_pools(world: World, starts_in: float) -> None:
         **autoscaled(),
     )
 
+    uses = {USES: use} if use else {}
+
     def workload(name: str, replicas: int, tier: str, memory: str, **fields: Any) -> Object:
         body = fixtures.deployment(
             name, replicas, "1", memory, nodeSelector={"tier": tier}, **fields
         )
-        return fixtures.annotated(body, {STARTS_IN: str(starts_in)})
+        return fixtures.annotated(body, {STARTS_IN: str(starts_in), **uses})
 
     def is_ready() -> bool:
         states = (node["status"]["conditions"][0]["status"] for node in world.user_nodes())
-        return list(states) == ["True"] * 8
+        return list(states) == ["True"] * nodes
 
     world.run_until(is_ready, 300, with_app=False)
     world.kubectl.apply(
-        workload("web", 6, "front", "1Gi"),
+        workload("web", web, "front", "1Gi"),
         workload("api", 1, "front", "1Gi"),
         workload("cache", 2, "data", "6Gi"),
         workload("worker", 3, "jobs", "1Gi", tolerations=[taint]),
-        fixtures.pod_budget("web", minAvailable=5),
+        fixtures.pod_budget("web", minAvailable=web - 1),
         fixtures.pod_budget("cache", maxUnavailable=1),
         fixtures.pod_budget("worker", maxUnavailable=1),
         *map(fixtures.service, SERVICES),
@@ -62,6 +72,6 @@ def three_pools(world: World, starts_in: float) -> None:
     def is_settled() -> bool:
         budgets = world.kubectl.all("PodDisruptionBudget")
         allowing = all(each.get("status", {}).get("disruptionsAllowed") for each in budgets)
-        return allowing and len(world.user_pods("Running")) == PODS
+        return allowing and len(world.user_pods("Running")) == PODS - 6 + web
 
     world.run_until(is_settled, 300, with_app=False)

@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -43,6 +44,7 @@ class TaskHub:
     def __init__(self, clock: Clock) -> None:
         self._clock, self._lock = clock, threading.Lock()
         self.running: dict[str, Instance] = {}
+        self.queues: dict[str, deque[str]] = defaultdict(deque)
         # Activities are run at least once. This many times, here.
         self.deliveries = 1
 

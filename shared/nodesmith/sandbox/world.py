@@ -7,13 +7,15 @@ from datetime import timedelta
 from typing import Any
 
 from nodesmith.api.app import App
-from nodesmith.control.agenda import Agenda, Entry, load_agenda
+from nodesmith.control.agenda import Agenda, load_agenda
+from nodesmith.control.connecting.roles import EXTRAS
+from nodesmith.control.entries import Entry
 from nodesmith.control.listing import ClaimRow, list_claims
 from nodesmith.control.registry import Registry
 from nodesmith.control.report import Report, last_run
 from nodesmith.errors import NodesmithError
 from nodesmith.model.policy import Mode
-from nodesmith.sandbox import fixtures
+from nodesmith.sandbox import fixtures, granting
 from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.arm.routes import Routes
@@ -24,8 +26,16 @@ from nodesmith.sandbox.tenant import Tenant
 
 class World(ABC):
     def __init__(
-        self, app: App, arm: Routes, cluster: Cluster, kubectl: Kubectl, tenant: Tenant
+        self,
+        app: App,
+        operator: App,
+        arm: Routes,
+        cluster: Cluster,
+        kubectl: Kubectl,
+        tenant: Tenant,
     ) -> None:
+        """The app has only the shipped roles. The operator is an owner and an administrator."""
+        self.operator, self.roles = operator, set[str]()
         self.app, self.arm, self.cluster, self.kubectl = app, arm, cluster, kubectl
         self.cloud, self.clock = arm.cloud, app.ports.clock
         self.tenant, self.host = tenant, LocalHost(app)
@@ -40,24 +50,32 @@ class World(ABC):
         """A short while, in which Kubernetes and Azure do their work."""
 
     @abstractmethod
-    def watch(self, timer_is_due: bool) -> None:
+    def watch(self) -> None:
         """Lets the watch on new nodes, which runs beside all else, have its turn."""
 
     def register(self, mode: Mode = "provision", **spec: Any) -> None:
+        """As after `connect`, a cluster that goes back to observe keeps its role, to tidy up."""
+        self.grant(mode, *(role for role in self.roles if role in EXTRAS or mode == "observe"))
         Registry(self.app.ports.store).apply(fixtures.policy(self.cluster.id, mode, **spec))
+
+    def grant(self, *roles: str) -> None:
+        if self.roles != {*roles}:
+            self.roles = {*roles}
+            granting.grant(self.arm, self.kubectl, self.cluster.id, roles)
 
     def step(self, with_app: bool = True) -> None:
         self.let_time_pass()
         if not with_app:
             return
         while self.arm.events:
-            self.host.deliver(self.arm.events.pop(0))
+            self.host.hub.queues["nodesmith-events"].append(json.dumps(self.arm.events.pop(0)))
+            self.host.work("queued_event")
             self._announce()
-        self.watch(due := self.clock.now() >= self._timer_due)
+        self.watch()
         self._announce()
-        if due:
+        if self.clock.now() >= self._timer_due:
             self.tick()
-            self.host.fire_timer("maintain")
+            self.host.work("maintain")
             self._timer_due = self.host.next_timer(self.clock.now())
         self.host.run_orchestrations()
         if self.on_entry:
@@ -82,6 +100,7 @@ class World(ABC):
     def tick(self) -> Report | None:
         """Fires the timer trigger, and returns the cluster's latest report."""
         self.host.fire_timer()
+        self.host.work("reconcile")
         return self._announce()
 
     def run(self, seconds: float, with_app: bool = True) -> None:

@@ -26,6 +26,8 @@ _NAMES = ("preferred_username", "upn", "unique_name", "azp", "appid")
 class Caller:
     name: str
     roles: frozenset[str]
+    # Only an ID token has one.
+    nonce: str = ""
 
     def require(self, role: str) -> None:
         if not self.roles & {role, OPERATOR}:
@@ -39,12 +41,21 @@ class Gate:
         self._asked_at: datetime | None = None
         self._failure = ""
 
-    def caller(self, call: Call) -> Caller:
+    def check_configured(self) -> None:
         if not (self._settings.tenant_id and self._settings.api_audience):
             needed = "NODESMITH_TENANT_ID and NODESMITH_API_AUDIENCE"
             raise Problem("not-configured", f"No request is served until {needed} are set.")
+
+    def caller(self, call: Call) -> Caller:
         scheme, _, token = call.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or len(token) > _LONGEST_TOKEN or not token.isascii():
+        caller = self.bearer(token if scheme.lower() == "bearer" else "")
+        if caller.nonce:  # So the page's cookie can start no migration.
+            raise _refused("That is an ID token; send an access token.")
+        return caller
+
+    def bearer(self, token: str) -> Caller:
+        self.check_configured()
+        if not token or len(token) > _LONGEST_TOKEN or not token.isascii():
             raise _refused("Send an access token as `Authorization: Bearer TOKEN`.")
         try:
             claims = self._claims(token.strip())
@@ -55,6 +66,7 @@ class Gate:
         return Caller(
             f"{name} ({claims['oid']})".strip(),
             frozenset(map(str, roles if isinstance(roles, list) else ())),
+            str(claims.get("nonce", "")),
         )
 
     def _claims(self, token: str) -> dict[str, Any]:

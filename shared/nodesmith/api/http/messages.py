@@ -60,7 +60,8 @@ class Reply:
 
     @property
     def body(self) -> bytes:
-        return msgspec.json.encode(self.content)
+        is_text = isinstance(self.content, str)
+        return bytes(self.content.encode()) if is_text else msgspec.json.encode(self.content)
 
     @property
     def all_headers(self) -> dict[str, str]:
@@ -69,6 +70,7 @@ class Reply:
             if self.status >= HTTPStatus.BAD_REQUEST
             else "application/json"
         )
+        kind = "text/plain" if isinstance(self.content, str) else kind
         standard = {"Content-Type": kind, "Cache-Control": "no-store"}
         return standard | {"X-Content-Type-Options": "nosniff", **self.headers}
 

@@ -24,7 +24,7 @@ def description(base_url: str) -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {
-            "title": "nodesmith migrations",
+            "title": "nodesmith",
             "version": __version__,
             "description": f"A body can have {MAX_BODY_BYTES:,} bytes.",
         },
@@ -57,7 +57,7 @@ def _operation(route: Route, schema_of: dict[Any, Any]) -> dict[str, Any]:
             {"name": "Idempotency-Key", "in": "header", "schema": key, "description": needed}
         )
     responses: dict[str, Any] = {
-        str(status): {"description": HTTPStatus(status).phrase, **content(kind)}
+        str(status): {"description": HTTPStatus(status).phrase, **content(kind, route.media)}
         for status, kind in route.replies.items()
     }
     if "202" in responses:

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from nodesmith.api.http import views
+from nodesmith.api.http import reading, views
 from nodesmith.api.http.access import OPERATOR, READER, Caller
 from nodesmith.api.http.messages import Call, Problem, Reply
+from nodesmith.api.http.reading import clusters_asked_for, named_cluster
 from nodesmith.control.migrating.orders import Orders
 from nodesmith.control.migrating.record import Migration, id_prefix, migration_ids, stored_migration
 from nodesmith.control.ports import Ports
 from nodesmith.control.registry import Registry
-from nodesmith.errors import InputError
+from nodesmith.control.settings import Settings
 from nodesmith.model.policy import ClusterId
 
 _MOST_LISTED = 100
@@ -23,13 +24,20 @@ KEY_PATTERN = r"[!-~]{1,200}"
 @dataclass(frozen=True)
 class Exchange:
     ports: Ports
+    settings: Settings
     call: Call
     caller: Caller
+
+    def report(self, _: None) -> Reply:
+        return reading.page(self.ports, self.settings, self.call)
+
+    def metrics(self, _: None) -> Reply:
+        return reading.metrics(self.ports, self.call)
 
     def start(self, body: views.Start) -> Reply:
         if not body.dry_run:
             self.caller.require(OPERATOR)
-        orders = self._orders(self._cluster(body.cluster))
+        orders = self._orders(named_cluster(self.ports, body.cluster))
         if body.dry_run:
             return Reply(200, views.plan_view(orders.check(body.request)))
         if not re.fullmatch(KEY_PATTERN, key := self.call.headers.get("idempotency-key", "")):
@@ -38,10 +46,10 @@ class Exchange:
         return self._accepted(orders.start(body.request, key, body.plan))
 
     def listing(self, _: None) -> Reply:
-        store, name = self.ports.store, self.call.query.get("cluster")
+        store = self.ports.store
         found = [
             migration
-            for cluster in ([self._cluster(name)] if name else Registry(store).clusters())
+            for cluster in clusters_asked_for(self.ports, self.call)
             for each in migration_ids(store, cluster)
             if (migration := stored_migration(store, cluster, each).load_if_readable())
         ]
@@ -83,12 +91,6 @@ class Exchange:
         headers = {"Location": location, "Retry-After": _RETRY_SECONDS}
         return Reply(202, views.status(migration), headers)
 
-    def _cluster(self, name: str) -> ClusterId:
-        try:
-            return Registry(self.ports.store).find(name)
-        except InputError as error:
-            raise Problem("not-found", f"{error}."[:1000]) from None
-
     def _orders(self, cluster: ClusterId) -> Orders:
         if (policy := Registry(self.ports.store).policy(cluster)) is None:
             raise Problem("not-found", f"{cluster.name} is not registered.")
@@ -115,6 +117,7 @@ class Route:
     body: type | None = None
     role: str = READER
     query: tuple[str, ...] = ()
+    media: str = "application/json"
 
     def matches(self, path: tuple[str, ...]) -> bool:
         own = self.path.split("/")
@@ -165,4 +168,22 @@ ROUTES = (
     _order(Exchange.resume, "Go on after a pause or a halt", views.Nothing),
     _order(Exchange.cancel, "End the migration, and leave what has been done", views.Nothing),
     _order(Exchange.rollback, "Roll back the last wave, or all that can be", views.Rollback),
+    Route(
+        "GET",
+        "report",
+        "The web page. A browser without a token is sent to sign in",
+        Exchange.report,
+        {200: str},
+        query=("cluster", "days"),
+        media="text/html",
+    ),
+    Route(
+        "GET",
+        "metrics",
+        "Metrics, for Prometheus",
+        Exchange.metrics,
+        {200: str},
+        query=("cluster",),
+        media="text/plain",
+    ),
 )

@@ -176,7 +176,7 @@ class Round:
         drain, mover = self._drain, self._drain.movers[pod.uid]
         mover.evicted = True
         self._sent[mover.workload].append(pod)
-        self._work.count_eviction(mover.workload, len(self._siblings[mover.workload]))
+        self._work.count_eviction(pod, mover.workload, len(self._siblings[mover.workload]))
         message = f"Evicted from {pod.node} ({drain.due.reason.value}): {drain.due.why}"
         self._kubernetes.tell(pod, "Evicted", message, False, self._work.tick.now)
 

@@ -200,7 +200,7 @@ def _call_off(work: Work, reason: CallOff) -> None:
         elif reason.blame is Blame.NEW_NODES:
             agenda.rest = Hold(until=until, reason=f"until {until:%H:%M} UTC, because {reason.why}")
         message = f"The drain of {', '.join(drain.step.remove)} is called off: {reason.why}"
-        agenda.note(now, "drain-called-off", message, alert=drain.is_at_fault)
+        agenda.tell(drain.entry(now, "drain-called-off", message, alert=drain.is_at_fault))
 
     work.save(learn)
 
@@ -228,7 +228,7 @@ def _end(work: Work, code: str, message: str) -> None:
         del agenda.drains[drain.id]
         agenda.next_review = None
         if not drain.migration:
-            agenda.note(work.tick.now, code, message)
+            agenda.tell(drain.entry(work.tick.now, code, message))
         elif agenda.tenure:
             agenda.tenure.last_wave = Ending(
                 drain=drain.id,

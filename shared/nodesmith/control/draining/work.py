@@ -1,15 +1,17 @@
 """One step of one drain: what its stages share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from nodesmith.control.agenda import Agenda, Drain, Stage
+from nodesmith.control.entries import Entry
 from nodesmith.control.ports import Superseded
 from nodesmith.control.tick import Tick
 from nodesmith.model import labels
 from nodesmith.model.duration import parse_duration
+from nodesmith.model.pods import Pod
 from nodesmith.model.taints import timed_taint
 
 # The drain itself lifts a taint at its deadline. Any other run does so this much later.
@@ -33,15 +35,16 @@ class CallOff(Exception):
 class Work:
     tick: Tick
     drain: Drain
-    _evicted: list[tuple[str, float]] = field(default_factory=list)
+    # Each with the share of its workload's replicas that it is.
+    _evicted: list[tuple[Pod, str, float]] = field(default_factory=list)
 
     def enter(self, stage: Stage, lasts: timedelta) -> None:
         drain, now = self.drain, self.tick.now
         drain.stage, drain.since, drain.deadline, drain.waits_for = stage, now, now + lasts, ""
         self.save()
 
-    def count_eviction(self, workload: str, replicas: int) -> None:
-        self._evicted.append((workload, round(1 / max(replicas, 1), 6)))
+    def count_eviction(self, pod: Pod, workload: str, replicas: int) -> None:
+        self._evicted.append((pod, workload, round(1 / max(replicas, 1), 6)))
 
     def save(self, also: Callable[[Agenda], object] = lambda agenda: None) -> None:
         """Raises Superseded if another step has taken over, so it comes before every act."""
@@ -53,12 +56,19 @@ class Work:
                 raise Superseded("The drain has ended.")
             drain.starts, drain.alive_at = agenda.drains[drain.id].starts, now
             agenda.drains[drain.id] = drain
-            for workload, share in self._evicted:
+            for _, workload, share in self._evicted:
                 agenda.moved.setdefault(workload, []).append((now, share))
+            agenda.file(self._evictions(now))
             also(agenda)
 
         self.tick.amend_agenda(store)
         self._evicted = []
+
+    def _evictions(self, now: datetime) -> Iterator[Entry]:
+        for node in sorted({pod.node for pod, _, _ in self._evicted}):
+            pods = {pod.key: workload for pod, workload, _ in self._evicted if pod.node == node}
+            message = f"Evicted {len(pods)} pod(s) from {node}: {self.drain.due.why}"
+            yield self.drain.entry(now, "evicted", message, nodes=[node], pods=pods)
 
     @property
     def lapses(self) -> datetime:

@@ -17,6 +17,7 @@ from nodesmith.control.situating import narrowed, situation, standstill
 from nodesmith.control.steering import keep_tainted
 from nodesmith.control.survey import survey
 from nodesmith.disruption.moves import Due, Move, Reason
+from nodesmith.disruption.permissions import permissions
 from nodesmith.disruption.situation import Situation
 from nodesmith.migration.placeholders import placeholder_spec
 from nodesmith.migration.steps import Act
@@ -132,6 +133,10 @@ def _start_wave(run: Run, task: Task, names: list[str], only: list[str]) -> None
         run.wait(task, move.reason, parse_duration(tick.policy.disruption.drain_deadline), _SELDOM)
     wave = _drain_for(run, move, due, only)
     wave.canary, wave.node_pool = is_canary, seen.nodes[move.remove[0]].governor
+    wave.allowed_by = [
+        f"migration {migration.id}, started by {migration.started_by}",
+        *permissions(seen, due.reason, move.remove),
+    ]
     steer(run)
     task.waiting_since = None
     migration.wave = Wave(drain=wave.id, nodes=list(move.remove))

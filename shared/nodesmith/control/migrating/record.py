@@ -166,6 +166,10 @@ def stored_migration(store: Store, cluster: ClusterId, name: str) -> Stored[Migr
     return Stored(store, f"{_folder(cluster)}{name}.json", Migration)
 
 
+def forget_migration(store: Store, cluster: ClusterId, name: str) -> None:
+    store.delete(f"{_folder(cluster)}{name}.json")
+
+
 def migration_ids(store: Store, cluster: ClusterId) -> list[str]:
     names = store.names(_folder(cluster))
     return [name.rpartition("/")[2].removesuffix(".json") for name in names]

@@ -4,6 +4,7 @@ import logging
 from datetime import timedelta
 from typing import NoReturn
 
+from nodesmith.control.books.health import Signal, announce
 from nodesmith.control.documents import Stored
 from nodesmith.control.migrating.record import Migration, Task
 from nodesmith.control.tick import Tick
@@ -40,14 +41,11 @@ class Run:
         self.tick.keep_lease()
         self._stored.save(self.migration)
         for line in (line for line in self.migration.journal if line.number > self._logged):
-            level = logging.ERROR if line.code == "halted" else logging.INFO
-            log.log(
-                level,
-                "%s: migration %s: %s",
-                self.tick.cluster.name,
-                self.migration.id,
-                line.message,
-            )
+            cluster, text = self.tick.cluster.name, f"migration {self.migration.id}: {line.message}"
+            if line.code == "halted":
+                announce(Signal.MIGRATION_HALTED, cluster, text)
+            else:
+                log.info("%s: %s", cluster, text)
             self._logged = line.number
 
     def wait(self, task: Task, why: str, patience: timedelta, rounds: int = 1) -> NoReturn:

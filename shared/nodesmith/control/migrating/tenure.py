@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from nodesmith.control.agenda import Agenda, Tenure, amend_agenda
+from nodesmith.control.entries import Entry
 from nodesmith.control.migrating.record import Migration, stored_migration
 from nodesmith.control.pacing import Ticket, is_silent
 from nodesmith.control.ports import Ports
@@ -10,6 +11,8 @@ from nodesmith.control.tick import Tick
 from nodesmith.model.policy import ClusterId
 
 _HEARTBEAT = timedelta(seconds=30)
+# One that has ended can still be rolled back.
+_MIGRATIONS_REMEMBERED = 20
 # The hold is taken before the migration is stored. After this long, that will not follow.
 _RECORD_FOLLOWS_IN = timedelta(minutes=2)
 
@@ -34,6 +37,7 @@ def keep_tenure(tick: Tick, migration: Migration) -> None:
     held, now = tick.agenda.tenure, tick.now
 
     def keep(agenda: Agenda) -> None:
+        _take_lines(agenda, migration)
         if agenda.tenure is None or held is None or agenda.tenure.since != held.since:
             return
         agenda.tenure.alive_at = now if migration.state.is_at_work else None
@@ -42,8 +46,27 @@ def keep_tenure(tick: Tick, migration: Migration) -> None:
             agenda.note(now, "migration-ended", f"Migration {migration.id}: {migration.state}")
 
     is_fresh = held and held.alive_at and now < held.alive_at + _HEARTBEAT
-    if not (is_fresh and migration.state.is_at_work):
+    has_news = tick.agenda.lines_taken.get(migration.id) != migration.journal[-1].number
+    if has_news or not (is_fresh and migration.state.is_at_work):
         tick.amend_agenda(keep)
+
+
+def _take_lines(agenda: Agenda, migration: Migration) -> None:
+    taken = agenda.lines_taken.pop(migration.id, 0)
+    agenda.file(
+        Entry(
+            at=line.at,
+            code=line.code,
+            message=line.message,
+            alert=line.code == "halted",
+            by=line.by,
+            migration=migration.id,
+        )
+        for line in migration.journal
+        if line.number > taken
+    )
+    agenda.lines_taken[migration.id] = max(taken, migration.journal[-1].number)
+    agenda.lines_taken = dict(list(agenda.lines_taken.items())[-_MIGRATIONS_REMEMBERED:])
 
 
 def tickets(ports: Ports, cluster: ClusterId, seen: Agenda) -> dict[str, Ticket]:

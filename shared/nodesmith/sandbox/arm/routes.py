@@ -3,6 +3,7 @@
 import base64
 import copy
 import re
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from nodesmith.model.policy import ClusterId
 from nodesmith.sandbox.arm import region
+from nodesmith.sandbox.arm.authority import Authority
 from nodesmith.sandbox.arm.cloud import REGION, SUBSCRIPTION, Cloud, Operation
 from nodesmith.sandbox.arm.replies import ArmRefused, Refused, Reply
 from nodesmith.sandbox.arm.resources import Cluster, Pool
@@ -35,6 +37,8 @@ class Request:
     body: Any = None
     # With names in lower case.
     headers: Mapping[str, str] = field(default_factory=dict)
+    # Nobody stands for an owner.
+    principal: str = ""
 
     @property
     def path(self) -> str:
@@ -47,11 +51,13 @@ class Request:
 
 class Routes:
     def __init__(self, cloud: Cloud, base_url: str = "") -> None:
-        self.cloud, self.base_url = cloud, base_url
+        self.cloud, self.base_url, self.authority = cloud, base_url, Authority()
         # The method, path and status of every request.
         self.log: list[tuple[str, str, int]] = []
         # Event Grid events that the writes have raised and nobody has collected.
         self.events: list[dict[str, Any]] = []
+        # The latest CloudEvents that the app's own topic has been sent.
+        self.published: deque[Mapping[str, Any]] = deque(maxlen=10_000)
 
     def handle(self, request: Request) -> Reply:
         with self.cloud.lock:
@@ -60,7 +66,7 @@ class Routes:
                 reply = self._route(request)
             except Refused as refusal:
                 reply = refusal.reply
-            if request.method != "GET" and reply.status < 300:
+            if request.method != "GET" and reply.status < 300 and "/role" not in request.path:
                 self.events.append(self._event(request))
                 if self.cloud.faults.lost_replies and "Credential" not in request.path:
                     self.cloud.faults.lost_replies -= 1
@@ -77,6 +83,11 @@ class Routes:
             ]
             return self._page(request, rows, "Items", "NextPageLink")
         cloud.throttle.pass_arm(request.method, cloud.clock.now())
+        self.authority.check(request.principal, request.method, request.path, request.body)
+        if reply := self.authority.handle(
+            request.method, request.path, request.query, request.body
+        ):
+            return reply
         if path == f"{_ROOT}/providers/microsoft.compute/skus":
             here = request.query.get("$filter") == f"location eq '{REGION}'"
             return self._page(

@@ -12,6 +12,7 @@ import yaml
 
 from nodesmith.adapters.kube_api import HttpApi
 from nodesmith.control.ports import KubernetesError
+from nodesmith.sandbox.arm.authority import APP_PRINCIPAL
 from nodesmith.sandbox.real.certificates import Certificates
 from nodesmith.sandbox.real.processes import LOOPBACK, free_port, listens, running
 from nodesmith.sandbox.real.tools import programs
@@ -22,7 +23,7 @@ class ControlPlane:
     server: str
     ca_pem: str
     admin_token: str
-    # Of the user `nodesmith`, who may do only what RBAC grants.
+    # Of the app's identity, which may do only what RBAC grants.
     app_token: str
     kubeconfig: Path
 
@@ -62,7 +63,7 @@ def control_plane(
     plane.kubeconfig.write_text(plane.kubeconfig_for({"token": plane.admin_token}))
     tokens = folder / "tokens.csv"
     tokens.write_text(
-        f"{plane.admin_token},admin,1,system:masters\n{plane.app_token},nodesmith,2\n"
+        f"{plane.admin_token},admin,1,system:masters\n{plane.app_token},{APP_PRINCIPAL},2\n"
     )
     api = plane.api()
 

@@ -24,14 +24,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodesmith"
 
 
-def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:
+def cached(
+    name: str, recipe: object, build: Callable[[Path], None], is_reused: bool = True
+) -> Path:
     """A folder that is built once for each recipe, by one process at a time."""
     folder = cache_folder() / f"{name}-{digest(recipe, 8)}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with Path(f"{folder}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / ".complete").exists():
-            print(f"Fetching {name} into {folder}; this happens once.", file=sys.stderr, flush=True)
+        if not (is_reused and (folder / ".complete").exists()):
+            once = "; this happens once" * is_reused
+            print(f"Fetching {name} into {folder}{once}.", file=sys.stderr, flush=True)
             shutil.rmtree(folder, ignore_errors=True)
             build(folder)
             (folder / ".complete").touch()

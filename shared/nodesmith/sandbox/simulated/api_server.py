@@ -11,13 +11,14 @@ import msgspec
 from nodesmith.control.ports import Clock
 from nodesmith.sandbox.kubectl import KINDS, Object
 from nodesmith.sandbox.pod_runner import time_text
+from nodesmith.sandbox.simulated import rbac
 from nodesmith.sandbox.simulated.availability import covers, is_live, is_ready, pdb_status
 
 _PATH = re.compile(
-    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?"
+    r"/(api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?"
     r"(/status|/eviction|/scale)?"
 )
-_KIND_OF = {plural: kind for kind, (_, plural, _) in KINDS.items()}
+_KIND_OF = {(api, plural): kind for kind, (api, plural, _) in KINDS.items()}
 
 
 class ApiServer:
@@ -30,6 +31,7 @@ class ApiServer:
         # Most simulated time is idle, and asks the same again and again.
         self._replies: dict[str, tuple[int, bytes]] = {}
         self._replies_of = 0
+        self.verdicts: dict[tuple[str, ...], bool] = {}
 
     def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
         with self.lock:
@@ -59,6 +61,8 @@ class ApiServer:
 
     def changed(self, body: Object) -> None:
         self.version += 1
+        if "Role" in body.get("kind", ""):
+            self.verdicts.clear()
         body["metadata"]["resourceVersion"] = str(self.version)
 
     def delete(self, kind: str, body: Object, now: bool = False) -> None:
@@ -74,10 +78,14 @@ class ApiServer:
     def _handle(self, method: str, url: str, body: Any) -> tuple[int, Object]:
         parts = urlsplit(url)
         query = dict(parse_qsl(parts.query))
-        if not (match := _PATH.fullmatch(parts.path)) or match[2] not in _KIND_OF:
+        if not (match := _PATH.fullmatch(parts.path)) or (match[1], match[3]) not in _KIND_OF:
             return 404, {"message": "the server could not find the requested resource"}
-        namespace, plural, name, status = match.groups(default="")
-        kind, status = _KIND_OF[plural], status.removeprefix("/scale")
+        api, namespace, plural, name, status = match.groups(default="")
+        kind, status = _KIND_OF[api, plural], status.removeprefix("/scale")
+        if kind == "SubjectAccessReview":
+            spec = body["spec"]
+            allowed = rbac.allows(self.objects, spec["user"], spec["resourceAttributes"])
+            return 201, {"status": {"allowed": allowed}}
         if method == "GET" and not name:
             return 200, self._list(kind, namespace, query)
         current = self.objects[kind].get((namespace, name or body["metadata"]["name"]))
@@ -98,6 +106,11 @@ class ApiServer:
             if "gracePeriodSeconds" in options:
                 current["metadata"]["deletionGracePeriodSeconds"] = options["gracePeriodSeconds"]
         elif isinstance(body, list):
+            version = current["metadata"]["resourceVersion"]
+            if any(
+                o["path"] == "/metadata/resourceVersion" and o["value"] != version for o in body
+            ):
+                return 409, {"message": "the object has been modified"}
             if not _json_patch(current, body):
                 return 422, {"message": "the server rejected our request"}
             self.changed(current)
@@ -141,6 +154,23 @@ class ApiServer:
         return {"metadata": more, "items": [body for _, body in page]}
 
 
+class AsUser:
+    """The server, for a user who may do only what RBAC grants."""
+
+    def __init__(self, server: ApiServer, user: str) -> None:
+        self._server, self._user = server, user
+
+    def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
+        server, key = self._server, (self._user, method, path)
+        if (allowed := server.verdicts.get(key)) is None:
+            with server.lock:
+                access = rbac.access_of(method, path)
+                allowed = server.verdicts[key] = rbac.allows(server.objects, self._user, access)
+        if allowed:
+            return server.request(method, path, body)
+        return 403, msgspec.json.encode({"message": f"forbidden: User {self._user} cannot do that"})
+
+
 def _field(body: Any, path: str) -> str:
     for step in path.split("."):
         body = body.get(step, {})
@@ -162,7 +192,7 @@ def _json_patch(target: Object, operations: list[Object]) -> bool:
         *steps, last = operation["path"].split("/")[1:]
         owner: Any = target
         for step in steps:
-            owner = owner.get(step) if owner else None
+            owner = owner[int(step)] if isinstance(owner, list) else (owner or {}).get(step)
         if owner is None or (operation["op"] == "test" and owner.get(last) != operation["value"]):
             return False
         if steps[-1] == "taints" and any(t["key"] == operation["value"]["key"] for t in owner):

@@ -18,14 +18,15 @@ from nodesmith.sandbox.arm.routes import PRICES_PATH, Request, Routes
 
 
 class _Direct:
-    def __init__(self, routes: Routes, root: str, backoff: Backoff) -> None:
+    def __init__(self, routes: Routes, root: str, backoff: Backoff, principal: str = "") -> None:
         self._routes, self._root, self._backoff = routes, root, backoff
+        self._principal = principal
 
     def _call(self, method: str, url: str, body: Any = None, **conditions: str) -> Reply:
         headers = {name.replace("_", "-"): value for name, value in conditions.items() if value}
         headers["x-ms-client-request-id"] = new_request_id()
         with self._backoff.guard():
-            reply = self._routes.handle(Request(method, url, body, headers))
+            reply = self._routes.handle(Request(method, url, body, headers, self._principal))
             if reply.status >= 300:
                 raise bodies.error_from(reply.status, reply.body, reply.headers)
         return reply
@@ -89,6 +90,14 @@ class DirectAks(_Direct):
 
     def maintenance_windows(self) -> dict[str, AksWindow]:
         return bodies.windows_from(list(self._pages(f"{self._root}/maintenanceConfigurations")))
+
+    def resource(self, method: str, path: str, body: Any = None) -> Any:
+        try:
+            return self._call(method, path, body).body
+        except ArmError as error:
+            if error.status == 404 and method != "PUT":
+                return None
+            raise
 
     def _pool_url(self, name: str) -> str:
         return f"{self._root}/agentPools/{name}"

@@ -101,10 +101,24 @@ class Controllers:
             self._api.create("ReplicaSet", metadata["namespace"], {"metadata": named})
         wanted, pods = deployment["spec"].get("replicas", 1), self._pods_of(deployment)
         pods.sort(key=lambda pod: (not pod["spec"].get("nodeName"), not is_ready(pod)))
+        wanted = self._roll(deployment, pods, wanted)
         for pod in pods[wanted:]:
             self._api.delete("Pod", pod)
         for _ in range(wanted - len(pods)):
             self._create_pod(deployment, owners)["metadata"]["labels"][TEMPLATE_HASH] = own
+
+    def _roll(self, deployment: Object, pods: list[Object], wanted: int) -> int:
+        """How many pods there are to be. New resources are rolled out with one pod too many."""
+        template = _resources(deployment["spec"]["template"])
+        new = [pod for pod in pods if _resources(pod) == template]
+        if len(new) == len(pods):
+            return wanted
+        old = [pod for pod in pods if _resources(pod) != template]
+        working = list(filter(is_ready, old))[: max(wanted - sum(map(is_ready, new)), 0)]
+        pods[:] = [*new, *working]
+        for pod in (pod for pod in old if pod not in working):
+            self._api.delete("Pod", pod)
+        return wanted + bool(working)
 
     def _keep_ordinals(self, stateful_set: Object) -> None:
         metadata = stateful_set["metadata"]
@@ -148,6 +162,10 @@ class Controllers:
             wanted = endpoint_slice(service, pods)
             if slices.get(key, {}).get("endpoints") != wanted["endpoints"]:
                 self._api.create("EndpointSlice", key[0], wanted)
+
+
+def _resources(pod: Object) -> list[Any]:
+    return [container.get("resources") for container in pod["spec"]["containers"]]
 
 
 def _owner(body: Object) -> str:

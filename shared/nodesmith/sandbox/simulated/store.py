@@ -30,6 +30,9 @@ class MemoryStore:
     def names(self, prefix: str) -> list[str]:
         return sorted(name for name in list(self.blobs) if name.startswith(prefix))
 
+    def delete(self, name: str) -> None:
+        self.blobs.pop(name, None)
+
     def lease(self, name: str, seconds: int) -> "MemoryLease | None":
         with self.lock:
             now, current = self.clock.now(), self.leases.get(name)

@@ -4,18 +4,20 @@ from nodesmith.adapters.files import built_in_catalog
 from nodesmith.adapters.kubernetes import KubernetesCluster
 from nodesmith.api.app import App
 from nodesmith.control.backoff import Backoff
-from nodesmith.control.ports import Ports
+from nodesmith.control.ports import Metric, Ports
 from nodesmith.control.settings import Settings
 from nodesmith.model.policy import ClusterId
 from nodesmith.sandbox import cluster_setup, fixtures
+from nodesmith.sandbox.arm.authority import APP_PRINCIPAL
 from nodesmith.sandbox.arm.behaviour import Pace, Quirks
 from nodesmith.sandbox.arm.cloud import Cloud
 from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.arm.routes import Routes
+from nodesmith.sandbox.granting import grant
 from nodesmith.sandbox.kubectl import Kubectl
 from nodesmith.sandbox.kubelet import Kubelets
 from nodesmith.sandbox.nap import Nap
-from nodesmith.sandbox.simulated.api_server import ApiServer
+from nodesmith.sandbox.simulated.api_server import ApiServer, AsUser
 from nodesmith.sandbox.simulated.azure import DirectAks, DirectCompute
 from nodesmith.sandbox.simulated.clock import VirtualClock
 from nodesmith.sandbox.simulated.controllers import Controllers
@@ -24,6 +26,12 @@ from nodesmith.sandbox.tenant import AUDIENCE, TENANT, Tenant
 from nodesmith.sandbox.world import World
 
 _STEP_SECONDS = 5
+SETTINGS = Settings(
+    tenant_id=TENANT,
+    api_audience=AUDIENCE,
+    principal_id=APP_PRINCIPAL,
+    events_url="https://events.invalid/api/events",
+)
 
 
 class SimulatedCluster:
@@ -31,7 +39,7 @@ class SimulatedCluster:
         self.in_azure: Cluster = cloud.add_cluster(name)
         self.api = ApiServer(cloud.clock)
         self.kubectl = Kubectl(self.api)
-        self.kubectl.apply(*cluster_setup.karpenter_crds(None), cluster_setup.MIGRATION_ROLE)
+        self.kubectl.apply(*cluster_setup.karpenter_crds(None))
         self.kubectl.apply(fixtures.NODE_CLASS, *fixtures.node_agents())
         self._kubelets = Kubelets(cloud, self.in_azure, self.kubectl)
         self._controllers = Controllers(self.api)
@@ -55,31 +63,42 @@ class SimulatedWorld(World):
         main = SimulatedCluster(cloud, "demo")
         self.clusters = {main.in_azure.id: main}
 
-        def aks(cluster: ClusterId) -> DirectAks:
-            return DirectAks(arm, str(cluster), Backoff(self.store, clock, cluster.subscription))
-
-        def compute(subscription: str) -> DirectCompute:
-            root = f"/subscriptions/{subscription}/providers/Microsoft.Compute"
-            return DirectCompute(arm, root, Backoff(self.store, clock, subscription))
-
-        def kubernetes(cluster: ClusterId) -> KubernetesCluster:
-            return KubernetesCluster(self.clusters[cluster].api)
-
         tenant = Tenant(clock)
-        ports = Ports(clock, self.store, kubernetes, aks, compute, tenant.keys)
-        settings = settings or Settings(tenant_id=TENANT, api_audience=AUDIENCE)
-        super().__init__(App(settings, ports), arm, main.in_azure, main.kubectl, tenant)
+        # What has gone to an OpenTelemetry collector.
+        self.exported: list[Metric] = []
+
+        def ports(principal: str) -> Ports:
+            def aks(cluster: ClusterId) -> DirectAks:
+                backoff = Backoff(self.store, clock, cluster.subscription)
+                return DirectAks(arm, str(cluster), backoff, principal)
+
+            def compute(subscription: str) -> DirectCompute:
+                root = f"/subscriptions/{subscription}/providers/Microsoft.Compute"
+                return DirectCompute(arm, root, Backoff(self.store, clock, subscription), principal)
+
+            def kubernetes(cluster: ClusterId) -> KubernetesCluster:
+                api = self.clusters[cluster].api
+                return KubernetesCluster(AsUser(api, principal) if principal else api)
+
+            outlets = (arm.published.extend, self.exported.extend)
+            return Ports(clock, self.store, kubernetes, aks, compute, tenant.keys, *outlets)
+
+        settings = settings or SETTINGS
+        app, operator = App(settings, ports(APP_PRINCIPAL)), App(settings, ports(""))
+        super().__init__(app, operator, arm, main.in_azure, main.kubectl, tenant)
         self.nap = main.nap
         main.step()
 
     def add_cluster(self, name: str) -> SimulatedCluster:
-        """Another one in the same subscription."""
+        """Another one in the same subscription, in which the app may provision."""
         added = SimulatedCluster(self.cloud, name)
         self.clusters[added.in_azure.id] = added
+        grant(self.arm, added.kubectl, added.in_azure.id, ["provision"])
         return added
 
-    def watch(self, timer_is_due: bool) -> None:
+    def watch(self) -> None:
         """One look for each step, since on this clock nothing else moves while a function runs."""
+        self.host.hub.queues["nodesmith-watch"].clear()
         for cluster in self.clusters:
             self.app.look_at(cluster)
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from nodesmith.control.agenda import Entry
+from nodesmith.control.entries import Entry
 from nodesmith.control.review_record import last_review
 from nodesmith.model.labels import DO_NOT_DISRUPT
 from nodesmith.model.maintenance import Maintenance, Window

@@ -17,6 +17,7 @@ class MigrateStory(Story):
     def play(self) -> None:
         world = self._world
         self._chapter("Three pools run under the cluster autoscaler. The goal is NAP.")
+        world.grant("migrations")
         world.register("observe", disruption=Disruption(canary="1m"))
         scenes.three_pools(world, starts_in=20)
         before = self._status()

@@ -1,0 +1,1 @@
+"""The web page. It is one file, with no script, and loads nothing."""

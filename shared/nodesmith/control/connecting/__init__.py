@@ -1,0 +1,1 @@
+"""Connecting a cluster, disconnecting it, and checking it. A person's identity does these."""

@@ -1,0 +1,35 @@
+"""What each sample does for rightsizing."""
+
+from collections.abc import Mapping
+
+from nodesmith.control.documents import Stored
+from nodesmith.control.ports import Store
+from nodesmith.control.resizing.changing import Resizer
+from nodesmith.control.tick import Tick
+from nodesmith.manifests.bundle import Bundle
+from nodesmith.model.policy import ClusterId
+from nodesmith.model.quantity import Resources
+from nodesmith.model.snapshot import Snapshot
+from nodesmith.rightsizing.advice import Advice, advise
+from nodesmith.rightsizing.subjects import subjects
+from nodesmith.rightsizing.usage import Usage, take_sample
+
+
+def stored_usage(store: Store, cluster: ClusterId) -> Stored[Usage]:
+    return Stored(store, f"clusters/{cluster.key}/usage.json", Usage)
+
+
+def tend_requests(
+    tick: Tick, bundle: Bundle, snapshot: Snapshot, known: Advice | None
+) -> tuple[Advice, Mapping[str, Resources]]:
+    """Also what our changes have taken off each pod, by workload."""
+    settings, own = tick.policy.rightsizing, list(subjects(bundle, snapshot.objects))
+    resizer = Resizer(tick, own, snapshot.objects)
+    resizer.follow()
+    stored = stored_usage(tick.ports.store, tick.cluster)
+    period = tick.settings.sample_seconds + tick.settings.tick_seconds
+    usage = take_sample(stored.load() or {}, own, tick.now, period, settings)
+    stored.save(usage)
+    advice = advise(bundle, snapshot, own, usage, settings, tick.now, known)
+    resizer.start(advice)
+    return advice, resizer.freed()

@@ -1,0 +1,1 @@
+"""Recommends requests from what containers use, and says what that would save."""
