@@ -36,9 +36,15 @@ def failure(response):
     return getattr(getattr(response.result, "exception", None), "message", None)
 
 
+def sent(data):
+    return json.loads(data.json) if hasattr(data, "json") else [data.string]
+
+
 async def invoke(function, parameter, kind, payload, others=None):
     if kind == "http":
         data = Message(http=Message(query={}, body=Message(), **{"headers": {}} | payload))
+    elif kind == "queue":
+        data = Message(string=payload)
     else:
         data = Message(json=json.dumps(payload))
     texts = {name: Message(string=json.dumps(value)) for name, value in (others or {}).items()}
@@ -58,7 +64,8 @@ async def invoke(function, parameter, kind, payload, others=None):
     response = await worker.invocation_request(request(invocation_request=invocation))
     returned = getattr(response, "return_value", None)
     if failure(response) or not returned:
-        return failure(response) or "done"
+        outputs = {each.name: sent(each.data) for each in getattr(response, "output_data", ())}
+        return failure(response) or outputs or "done"
     return returned.http.status_code if kind == "http" else json.loads(returned.json)
 
 
