@@ -163,7 +163,7 @@ class _Output:
 class _InlineLoop(asyncio.SelectorEventLoop):
     """Each call has a loop to itself here, and going to a thread would slow a simulation down."""
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> "asyncio.Future[Any]":
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         done = self.create_future()
         done.set_result(func(*args))
         return done
