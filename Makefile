@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test oracle bench bench-landing bench-idle bench-moves bench-day bench-fleet package check format install
+.PHONY: demo sandbox test programs oracle bench bench-landing bench-idle bench-moves bench-day bench-fleet package check format install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -15,8 +15,12 @@ demo: install
 sandbox: install
 	@$(BIN)/nodesmith sandbox
 
-test: check
+test: .venv/dev
+	$(MAKE) -j2 check programs
 	$(BIN)/pytest -n 4 --dist loadgroup
+
+programs: .venv/dev
+	$(BIN)/python -m tests.support.installed
 
 package: install
 	@$(BIN)/python -m infra.package $(FLAGS)

@@ -124,7 +124,8 @@ def test_every_reply_keeps_to_the_description_and_none_has_a_management_url(shop
             response = operation["responses"].get(
                 str(reply.status), operation["responses"]["default"]
             )
-            schema = response["content"][reply.headers["Content-Type"]]["schema"]
+            media = reply.headers["Content-Type"].partition(";")[0]
+            schema = response["content"][media]["schema"]
             jsonschema.validate(reply.body, schema | {"components": described["components"]})
             assert "durabletask" not in json.dumps([reply.body, reply.headers]).lower()
-    assert statuses == [200, 200, 200, 200, 409, 202, 202, 202, 202]
+    assert statuses == [200, 200, 200, 200, 409, 202, 202, 202, 202, 200, 200]

@@ -236,6 +236,7 @@ def test_nodesmiths_own_moves_wait_for_it_while_pending_pods_still_get_nodes(sim
 
 
 def test_nodesmiths_own_pools_move_to_nap_and_it_stops_launching_first(sim):
+    sim.grant("provision", "migrations")
     wasteful(sim, 2, app("web", 2))
     migration = Migration(sim, to="nap")
     assert migration.status["steps"][0]["id"] == "set-mode-observe"

@@ -40,6 +40,11 @@ def sent(data):
     return json.loads(data.json) if hasattr(data, "json") else [data.string]
 
 
+def trigger_of(function):
+    bindings = map(json.loads, function.raw_bindings)
+    return next(binding for binding in bindings if binding["type"].endswith("Trigger"))
+
+
 async def invoke(function, parameter, kind, payload, others=None):
     if kind == "http":
         data = Message(http=Message(query={}, body=Message(), **{"headers": {}} | payload))
@@ -78,7 +83,7 @@ async def main(folder, calls):
     indexed = await worker.functions_metadata_request(request())
     functions = {function.name: function for function in indexed.function_metadata_results}
     return {
-        "triggers": {name: json.loads(f.raw_bindings[0]) for name, f in functions.items()},
+        "triggers": {name: trigger_of(function) for name, function in functions.items()},
         "outcomes": [await invoke(functions[name], *call) for name, *call in json.loads(calls)],
     }
 
