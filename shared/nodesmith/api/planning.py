@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nodesmith.errors import InputError
 from nodesmith.linting.advice import advice
@@ -13,6 +13,9 @@ from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.plan import Plan, launch_text
 from nodesmith.provisioning.planner import make_plan
 from nodesmith.provisioning.standing import static_plans, with_headroom
+
+if TYPE_CHECKING:
+    from nodesmith.control.report import Report
 
 
 def plan_with_advice(snapshot: Snapshot) -> Plan:
@@ -38,23 +41,49 @@ def explain_pod(snapshot: Snapshot, name: str, namespace: str | None) -> dict[st
     pod = pods[find_pod(pods, name, namespace)]
     if not pod.wants_node:
         return {"pod": pod.key, "outcome": "not-pending", "reason": _not_pending(pod)}
-    return explain_planned(make_plan(snapshot).to_json(), pod.key)
+    return answers_in(make_plan(snapshot).to_json())[pod.key]
 
 
-def explain_planned(plan: Mapping[str, Any], key: str) -> dict[str, Any]:
-    for node in (node for node in plan["nodes"] if key in node["pods"]):
-        reason = f"It gets {launch_text(node)}, at ${node['usdPerHour']:.3f} an hour."
-        return {"pod": key, "outcome": "new-node", "reason": reason, "node": node["name"]}
-    for node in (node for node in plan["existing"] if key in node["pods"]):
+def explain_pending(snapshot: Snapshot, namespace: str | None) -> dict[str, Any]:
+    return {"pending": by_reason(answers_in(make_plan(snapshot).to_json()), namespace)}
+
+
+def answers_in(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """What becomes of each pod of a plan, by its key."""
+    found = {e["pod"]: {"outcome": "unschedulable", **e} for e in plan["unschedulable"]}
+    for node in plan["existing"]:
         reason = f"It fits on {node['name']}, which exists or is starting, so nothing is launched."
-        return {"pod": key, "outcome": "existing-node", "reason": reason, "node": node["name"]}
-    entry = next(entry for entry in plan["unschedulable"] if entry["pod"] == key)
-    return {"pod": key, "outcome": "unschedulable", **entry}
+        answer = {"outcome": "existing-node", "reason": reason, "node": node["name"]}
+        found |= dict.fromkeys(node["pods"], answer)
+    for node in plan["nodes"]:
+        reason = f"It gets {launch_text(node)}, at ${node['usdPerHour']:.3f} an hour."
+        answer = {"outcome": "new-node", "reason": reason, "node": node["name"]}
+        found |= dict.fromkeys(node["pods"], answer)
+    return {key: {"pod": key, **answer} for key, answer in found.items()}
 
 
-def planned_pods(plan: Mapping[str, Any]) -> list[str]:
-    placed = [key for node in plan["nodes"] + plan["existing"] for key in node["pods"]]
-    return placed + [entry["pod"] for entry in plan["unschedulable"]]
+def answers_of_run(run: "Report") -> dict[str, dict[str, Any]]:
+    """A run may have planned a node, and still not have launched it."""
+    answers = answers_in(run.plan) if run.plan else {}
+    for key, answer in answers.items():
+        if answer["outcome"] == "new-node" and (blocker := run.launch_blocker):
+            blocked = {"outcome": "unschedulable", "code": blocker.code, "reason": blocker.message}
+            answers[key] = {"pod": key, **blocked}
+        elif answer["outcome"] == "new-node" and run.mode == "observe":
+            answer["reason"] += " The cluster is in observe mode, so that node is not launched."
+    return answers
+
+
+def by_reason(answers: Mapping[str, dict[str, Any]], namespace: str | None) -> list[dict[str, Any]]:
+    """Pods that share an answer, those that get no node first."""
+    groups: dict[str, dict[str, Any]] = {}
+    for pod, answer in answers.items():
+        if namespace in (None, pod.partition("/")[0]):
+            shared: dict[str, Any] = {
+                key: answer[key] for key in ("outcome", "code", "reason") if key in answer
+            }
+            groups.setdefault(answer["reason"], {**shared, "pods": []})["pods"].append(pod)
+    return sorted(groups.values(), key=lambda g: (g["outcome"] != "unschedulable", -len(g["pods"])))
 
 
 def find_pod(keys: Iterable[str], name: str, namespace: str | None, among: str = "") -> str:

@@ -43,7 +43,7 @@ def list_clusters(output: Output = Format.TABLE) -> None:
     if output is Format.JSON:
         print_json({"clusters": entries})
     elif not entries:
-        say("No cluster is registered; use `nodesmith cluster apply -f POLICY.yaml`.")
+        say("No cluster is registered; `nodesmith connect GROUP/NAME` adds one.")
     else:
         now = running.ports.clock.now()
         rows = (

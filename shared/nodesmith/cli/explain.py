@@ -6,18 +6,20 @@ import typer
 
 from nodesmith.cli.connection import only_cluster
 from nodesmith.cli.inputs import CatalogFile, Context, Kubeconfig, Model, Now, OptionalFiles, Region
-from nodesmith.cli.output import Format, Output, print_json, say
-from nodesmith.cli.plan_table import print_reason
+from nodesmith.cli.output import Format, Output, counted, print_json, say
+from nodesmith.cli.plan_table import print_reason, some
 from nodesmith.errors import InputError
 
 
 def explain(
     pod: Annotated[
-        str,
+        str | None,
         typer.Argument(
-            metavar="NAME", help="A pod, as NAME, NAMESPACE/NAME or pod/NAME; or node/NAME."
+            metavar="[NAME]",
+            help="A pod, as NAME, NAMESPACE/NAME or pod/NAME; or node/NAME. "
+            "By default, every pending pod.",
         ),
-    ],
+    ] = None,
     namespace: Annotated[str | None, typer.Option("--namespace", "-n")] = None,
     files: OptionalFiles = None,
     kubeconfig: Kubeconfig = None,
@@ -35,10 +37,10 @@ def explain(
     """Say what a pending pod gets or what blocks it; or what keeps a node, and what that costs."""
     from nodesmith.api.consolidating import explain_node, explain_node_in, node_named
     from nodesmith.api.inputs import Inputs
-    from nodesmith.api.planning import explain_pod
+    from nodesmith.api.planning import explain_pending, explain_pod
 
     inputs = Inputs(files or (), catalog, region, node_model, kubeconfig, context)
-    node = node_named(pod)
+    node = node_named(pod or "")
     if inputs == Inputs():
         answer = (
             explain_node(_last_plan(cluster), node)
@@ -49,13 +51,29 @@ def explain(
         raise InputError("--cluster shows what the loop decided, so it takes no other input")
     elif node:
         answer = explain_node_in(inputs, node, now)
-    else:
+    elif pod:
         answer = explain_pod(inputs.snapshot(), pod, namespace)
+    else:
+        answer = explain_pending(inputs.snapshot(), namespace)
     if output is Format.JSON:
         print_json(answer)
-    else:
+    elif pod:
         say(f"{node or answer['pod']}{' gets no node' * (answer['outcome'] == 'unschedulable')}:")
         print_reason(answer["reason"])
+    else:
+        _print_pending(answer)
+
+
+def _print_pending(answer: dict[str, Any]) -> None:
+    count = sum(len(group["pods"]) for group in answer["pending"])
+    when = f" at the last run, {answer['at']:%Y-%m-%d %H:%M:%S} UTC" if "at" in answer else ""
+    say(f"{counted(count, 'pod')} pending{when}.")
+    for group in answer["pending"]:
+        blocked = "No node for " * (group["outcome"] == "unschedulable")
+        say(f"\n{blocked}{some(group['pods'])}:")
+        print_reason(group["reason"])
+    for notice in answer.get("notices", ()):
+        say(f"\nNote: {notice.message}")
 
 
 def _last_plan(name: str | None) -> dict[str, Any]:
@@ -69,23 +87,15 @@ def _last_plan(name: str | None) -> dict[str, Any]:
     return review.plan
 
 
-def _from_last_run(name: str | None, pod: str, namespace: str | None) -> dict[str, Any]:
-    from nodesmith.api.planning import explain_planned, find_pod, planned_pods
+def _from_last_run(name: str | None, pod: str | None, namespace: str | None) -> dict[str, Any]:
+    from nodesmith.api.planning import answers_of_run, by_reason, find_pod
     from nodesmith.control.report import last_run
 
     app, cluster = only_cluster(name)
     if (run := last_run(app.ports.store, cluster).load()) is None:
         raise InputError(f"the loop has not run on {cluster.name}; try `nodesmith reconcile`")
-    when = f"{run.at:%Y-%m-%d %H:%M:%S} UTC"
-    among = f" among those pending at the last run ({run.outcome}, {when})"
-    key = find_pod(planned_pods(run.plan) if run.plan else [], pod, namespace, among)
-    answer = explain_planned(run.plan or {}, key)
-    answer["at"] = run.at
-    if answer["outcome"] != "new-node":
-        return answer
-    if run.launch_blocker:
-        blocked = {"code": run.launch_blocker.code, "reason": run.launch_blocker.message}
-        return {"pod": key, "outcome": "unschedulable", **blocked, "at": run.at}
-    if run.mode == "observe":
-        answer["reason"] += " The cluster is in observe mode, so that node is not launched."
-    return answer
+    answers = answers_of_run(run)
+    if not pod:
+        return {"pending": by_reason(answers, namespace), "notices": run.notices, "at": run.at}
+    among = f" among those pending at the last run ({run.outcome}, {run.at:%Y-%m-%d %H:%M:%S} UTC)"
+    return answers[find_pod(answers, pod, namespace, among)] | {"at": run.at}

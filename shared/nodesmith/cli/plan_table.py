@@ -30,7 +30,7 @@ def print_plan(plan: Mapping[str, Any], with_warnings: bool = True) -> None:
         say("No node can be launched." if plan["unschedulable"] else "No pod is pending.")
     if existing:
         pods = sum(len(node["pods"]) for node in existing)
-        names = _some([node["name"] for node in existing])
+        names = some([node["name"] for node in existing])
         say(
             f"There is room for {counted(pods, 'pod')} on nodes that exist or are starting: {names}"
         )
@@ -40,7 +40,7 @@ def print_plan(plan: Mapping[str, Any], with_warnings: bool = True) -> None:
         by_reason[entry["reason"]].append(entry["pod"])
     for reason, names_left_out in by_reason.items():
         say()
-        say(f"No node for {_some(names_left_out)}:")
+        say(f"No node for {some(names_left_out)}:")
         print_reason(reason)
     if with_warnings and plan["warnings"]:
         say()
@@ -78,6 +78,6 @@ def _row(node: Mapping[str, Any]) -> tuple[object, ...]:
     )
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,33 @@
+"""`nodesmith explain` with no name: one answer for all who are paged about Pending pods."""
+
+import yaml
+
+from nodesmith.sandbox import fixtures
+from tests.support.in_process import asked, command
+from tests.support.objects import SKU, ZONE, node_pool, require
+from tests.support.worlds import make_pending
+
+
+def test_pods_are_grouped_by_their_answer_and_the_blocked_come_first(sim):
+    sim.register("observe")
+    sim.kubectl.apply(node_pool("default", require(SKU + "family", "D")))
+    make_pending(sim, "web", 3)
+    make_pending(sim, "far", 2, nodeSelector={ZONE: "westus-1"})
+    sim.run(30)
+    blocked, served = asked(sim, "explain")["pending"]
+    assert (blocked["code"], len(blocked["pods"])) == ("node-affinity", 2)
+    assert (served["outcome"], len(served["pods"])) == ("new-node", 3)
+    assert "observe mode" in served["reason"]
+    printed = command(sim, "explain").out
+    assert printed.startswith("5 pods pending at the last run")
+    assert printed.count("No node for default/far") == 1
+    assert asked(sim, "explain", "-n", "other")["pending"] == []
+
+
+def test_it_reads_files_too(sim, tmp_path):
+    manifests = tmp_path / "all.yaml"
+    manifests.write_text(
+        yaml.safe_dump_all([node_pool(limits={"cpu": 0}), fixtures.deployment("web", 4)])
+    )
+    (group,) = asked(sim, "explain", "-f", manifests)["pending"]
+    assert (group["code"], len(group["pods"])) == ("limit", 4)
