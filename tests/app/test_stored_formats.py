@@ -9,14 +9,21 @@ import pytest
 
 from nodesmith.adapters.kube_access import Endpoint
 from nodesmith.control.agenda import Agenda
+from nodesmith.control.allowance import Bucket
+from nodesmith.control.books.filing import Books
+from nodesmith.control.books.ledger import Ledger
+from nodesmith.control.books.overview import Overview
 from nodesmith.control.documents import Stored
+from nodesmith.control.entries import Entry
 from nodesmith.control.market import Cached, Refusals
 from nodesmith.control.migrating.record import Migration
 from nodesmith.control.report import Report
+from nodesmith.control.resizing.changing import Resize
 from nodesmith.control.review_record import Review
 from nodesmith.control.state import ClusterState, Facts
 from nodesmith.model.catalog import VmSize
 from nodesmith.model.policy import ClusterPolicy
+from nodesmith.rightsizing.usage import Usage
 from nodesmith.sandbox.task_hub import Instance
 
 HERE = Path(__file__).parent
@@ -39,6 +46,13 @@ KINDS = {
     "sizes": Cached[list[VmSize]],
     "quota": Cached[dict[str, int]],
     "refusals": Refusals,
+    "history": list[Entry],
+    "books": Books,
+    "overview": Overview,
+    "ledger": Ledger,
+    "usage": Usage,
+    "resizes": dict[str, Resize],
+    "allowance": Bucket,
 }
 
 

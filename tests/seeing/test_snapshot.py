@@ -1,6 +1,7 @@
 """`nodesmith snapshot`: no secret in it, and the same decisions from it."""
 
 import json
+from pathlib import Path
 
 import pytest
 import yaml
@@ -64,6 +65,15 @@ def test_moves_are_replayed_under_the_policy_and_at_the_time_that_it_was_taken(s
     sim.run(30)
     command(sim, "snapshot", "--to", saved)
     assert asked(sim, "consolidate", "-f", saved)["moves"] == review(sim).plan["moves"] != []
+
+
+def test_one_of_version_1_still_replays(sim):
+    """Never edit the sample."""
+    sample = Path(__file__).with_name("snapshot-v1.json")
+    (node,) = asked(sim, "plan", "-f", sample)["nodes"]
+    assert (node["vmSize"], node["pods"]) == ("Standard_D32s_v5", ["default/batch-13"])
+    assert len(asked(sim, "consolidate", "-f", sample)["moves"]) == 2
+    assert "Sat 2026-01-10 01:00" in command(sim, "windows", "-f", sample).out
 
 
 @pytest.mark.parametrize(
