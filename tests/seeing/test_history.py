@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from azure.core.messaging import CloudEvent
 
 from nodesmith.api.app import App
 from nodesmith.api.history import period
@@ -154,10 +155,11 @@ def test_a_time_that_makes_no_sense_is_named(sim, flags):
     assert flags.split()[0] in command(sim, "history", *flags.split(), expect=2).err
 
 
-def test_the_event_grid_sdk_delivers_cloudevents(real):
+def test_the_event_grid_sdk_delivers_cloudevents(real, caplog):
     make_pending(real)
     real.run_until(lambda: published(real), 60)
     first = published(real)[0]
     assert (first["specversion"], first["type"]) == ("1.0", "io.nodesmith.decision.launched")
-    assert first["data"]["launches"] == 1
+    assert CloudEvent.from_dict(first).data["launches"] == 1
+    assert [each.message for each in caplog.records if each.name.startswith("azure.event")] == []
     assert codes(real)[0] == "launched"

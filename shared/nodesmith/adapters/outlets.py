@@ -1,5 +1,6 @@
 """What leaves the app: CloudEvents for Event Grid, and metrics for OpenTelemetry."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
@@ -19,13 +20,16 @@ from nodesmith.errors import NodesmithError
 _BATCH_BYTES = 700_000
 _EXPORT_SECONDS = 10
 
+# The client drops options that are given to its constructor. It obeys those given to `send`, but
+# warns of each, for every event.
+logging.getLogger("azure.eventgrid").setLevel(logging.ERROR)
+
 
 def publish(
     settings: Settings, credential: TokenCredential, events: Sequence[Mapping[str, Any]]
 ) -> None:
     with translated(), EventGridPublisherClient(settings.events_url, credential) as grid:
         for batch in _batches(events):
-            # The client drops options that are given to its constructor.
             grid.send(batch, **transport_options(settings))
 
 
