@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from benchmarks.tables import print_table
+from nodesmith.control.agenda import load_agenda
 from nodesmith.control.books.ledger import APP_USD_A_MONTH, CLUSTER_USD_A_MONTH
 from nodesmith.control.report import last_run
 from nodesmith.model.duration import HOURS_PER_MONTH
@@ -41,7 +42,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clusters", type=int, nargs="+", default=[1, 10, 100])
     gc.set_threshold(200_000, 50, 1000)
-    logging.disable(logging.WARNING)
+    logging.disable(logging.ERROR)
     speeds, bills = [], []
     for count in parser.parse_args().clusters:
         world, clusters = _fleet(count)
@@ -84,17 +85,22 @@ def _all_at_once(world, clusters):
         return len(served) == len(clusters)
 
     world.run_until(all_run, 7200)
+    world.run(600)
     assert world.cloud.vms_bought == _NODES * len(clusters), world.cloud.vms_bought
     return {
         "Pending to running, median s": f"{statistics.median(served.values()):.0f}",
         "Slowest s": f"{max(served.values()):.0f}",
         "429s": sum(status == 429 for _, _, status in world.arm.log),
+        "Alerts": sum(
+            entry.alert
+            for cluster in clusters
+            for entry in load_agenda(world.store, cluster.in_azure.id).journal
+        ),
     }
 
 
 def _idle(world):
     """For each tick: CPU seconds by function, and calls by kind."""
-    world.run(600)
     used = Counter()
 
     def counting(owner, name, kind):

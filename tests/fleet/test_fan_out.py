@@ -4,12 +4,15 @@ import json
 import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
 from nodesmith.control.report import last_run
 from nodesmith.control.state import stored_facts
+from nodesmith.model.maintenance import Maintenance
 from nodesmith.sandbox import fixtures
+from tests.support.draining import configure, journal, review
 from tests.support.events import rolled
 from tests.support.fleets import join
 from tests.support.objects import node_pool, only_size
@@ -151,3 +154,14 @@ def test_a_regions_prices_are_refreshed_by_one_cluster(sim):
         sim.host.fire_timer()
         sim.host.work("maintain")
     assert calls == ["eastus"]
+
+
+def test_throttling_pages_only_once_it_has_lasted(sim):
+    following = Maintenance(aks_schedule="aksManagedNodeOSUpgradeSchedule")
+    sim.cloud.throttle.subscription_blocked_until = sim.clock.now() + timedelta(hours=1)
+    configure(sim, maintenance=following)
+    sim.run(600)
+    assert "hrottled" in review(sim).failure
+    assert journal(sim, "review-failing") == []
+    sim.run(900)
+    assert len(journal(sim, "review-failing")) == 1

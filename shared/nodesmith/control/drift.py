@@ -40,13 +40,7 @@ def read_images(tick: Tick, known: dict[str, Image]) -> dict[str, Image]:
     for name, record in tick.state.pools.items():
         image, in_use = known.get(name), any(claim.node for claim in record.claims)
         stale = image is None or tick.now - image.read_at >= _IMAGES_LAST
-        if (
-            following
-            and in_use
-            and stale
-            and not record.handed_to
-            and (image is None or tick.may_refresh())
-        ):
+        if following and in_use and stale and not record.handed_to and tick.may_refresh():
             latest = tick.aks.latest_image(name)
             image = Image(latest=latest, first=image.first if image else latest, read_at=tick.now)
         if image:

@@ -18,6 +18,7 @@ class Load(Record):
 class Review(Record):
     at: datetime
     failure: str = ""
+    failing_since: datetime | None = None
     warnings: list[str] = []
     # As `nodesmith consolidate -o json` prints it, without the nodes.
     plan: dict[str, Any] | None = None

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from nodesmith.control.agenda import Agenda, load_agenda
-from nodesmith.control.arm_errors import ArmError
+from nodesmith.control.arm_errors import ArmError, Fault
 from nodesmith.control.assisting.budgets import keep_budgets
 from nodesmith.control.assisting.static_pools import as_of_their_sources
 from nodesmith.control.drift import drift_cause, outdated, read_images
@@ -36,6 +36,8 @@ from nodesmith.model.policy import ClusterId
 _TICKS_BETWEEN, _PODS_A_SECOND = 4, 100
 _WHILE_CLOSED = timedelta(minutes=15)
 _PLAN_LASTS = timedelta(hours=1)
+# A fleet's burst of launches is throttled for minutes, and that should page nobody.
+_THROTTLING_PASSES = timedelta(minutes=20)
 
 
 def review_if_due(ports: Ports, settings: Settings, cluster: ClusterId) -> None:
@@ -46,16 +48,19 @@ def review_if_due(ports: Ports, settings: Settings, cluster: ClusterId) -> None:
     with visit(ports, settings, cluster, REVIEW_LEASE) as tick:
         stored = last_review(ports.store, cluster)
         review = stored.load_if_readable() or Review(at=tick.now)
-        failed_before, review.at, review.failure = bool(review.failure), tick.now, ""
+        since, overdue = review.failing_since, False
+        review.at, review.failure, review.failing_since = tick.now, "", None
         _book_next(tick)
         try:
             _review(tick, review)
         except Superseded:
             raise
         except NodesmithError as error:
-            review.failure = str(error)
+            review.failure, review.failing_since = str(error), since or tick.now
+            throttled = isinstance(error, ArmError) and error.fault is Fault.THROTTLED
+            overdue = since is not None and tick.now - since >= _THROTTLING_PASSES * throttled
         stored.replace(review)
-        if failed_before and review.failure:
+        if overdue:
             tick.amend_agenda(partial(_alert_once, now=tick.now, failure=review.failure))
 
 
