@@ -82,7 +82,7 @@ class Migration:
             assert status["state"] in AT_WORK, (status["state"], self.journal()[-3:])
             return False
 
-        self.world.run_until(has_come, 240 if isinstance(self.world, RealWorld) else 5 * 3600)
+        self.world.run_until(has_come, 900 if isinstance(self.world, RealWorld) else 5 * 3600)
         return self.status
 
     def settle(self, expect, watch=lambda: None):

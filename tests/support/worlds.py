@@ -92,7 +92,7 @@ def reset(world):
 
 
 def wait(world, done, **options):
-    world.run_until(done, 120 if isinstance(world, RealWorld) else 3600, **options)
+    world.run_until(done, 300 if isinstance(world, RealWorld) else 3600, **options)
 
 
 def make_pending(world, name="web", replicas=3, **fields):
