@@ -4,8 +4,8 @@ import yaml
 
 from nodesmith.sandbox import fixtures
 from tests.support.in_process import asked, command
-from tests.support.objects import SKU, ZONE, node_pool, require
-from tests.support.worlds import make_pending
+from tests.support.objects import SKU, ZONE, manifest, node_pool, require
+from tests.support.worlds import make_pending, wait
 
 
 def test_pods_are_grouped_by_their_answer_and_the_blocked_come_first(sim):
@@ -22,6 +22,23 @@ def test_pods_are_grouped_by_their_answer_and_the_blocked_come_first(sim):
     assert printed.startswith("5 pods pending at the last run")
     assert printed.count("No node for default/far") == 1
     assert asked(sim, "explain", "-n", "other")["pending"] == []
+
+
+def test_one_answer_has_the_quota_the_sold_out_zone_and_the_disk(sim):
+    sim.kubectl.apply(node_pool("default", require(SKU + "series", "Ds_v5", "Es_v5")))
+    sim.cloud.faults.sold_out.add(("*", "2"))
+    sim.cloud.quota[sim.cloud.sizes["Standard_D2s_v5"].family] = 0
+    zonal = {"matchExpressions": [require(ZONE, "eastus-2")]}
+    disk = {"nodeAffinity": {"required": {"nodeSelectorTerms": [zonal]}}}
+    sim.kubectl.apply(manifest("v1", "PersistentVolume", "disk", spec=disk))
+    bound = {"metadata": {"name": "data", "namespace": "default"}, "spec": {"volumeName": "disk"}}
+    sim.kubectl.apply(manifest("v1", "PersistentVolumeClaim", "data") | bound)
+    mount = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+    make_pending(sim, "db", 1, volumes=[mount])
+    wait(sim, lambda: sim.reports and (sim.reports[-1].plan or {}).get("unschedulable"))
+    (group,) = asked(sim, "explain")["pending"]
+    for part in ("0 vCPUs of standarddsv5family", "eastus-2 is sold out", "ties it to eastus-2"):
+        assert part in group["reason"]
 
 
 def test_it_reads_files_too(sim, tmp_path):

@@ -59,7 +59,7 @@ class Allowance:
         ]
         for shortage in snapshot.shortages:
             reason = (
-                f"has no size on sale: {shortage.reason}; allow another family or zone, or wait "
+                f"is refused by Azure: {shortage.reason}; allow another family or zone, or wait "
                 f"for the next try at {shortage.until:%H:%M} UTC"
             )
             self._bars.append((Refusal(Rule.UNAVAILABLE, reason), offerings.short(shortage)))
@@ -103,10 +103,14 @@ class Allowance:
             f"{MAX_NODES_PER_POOL:,} nodes; allow sizes that already have one, or delete a pool"
         )
         checks.append((Refusal(Rule.AGENT_POOL_LIMIT, full), self.pools.lacking()))
+        lacking = ""
         for refusal, refused in sorted(checks, key=lambda check: list(Rule).index(check[0].rule)):
+            if not (rows & ~refused).any():
+                also = lacking * (refusal.rule is not Rule.UNAVAILABLE)
+                return Refusal(refusal.rule, refusal.reason + also)
+            if refusal.rule is Rule.UNAVAILABLE and (rows & refused).any():
+                lacking = f". For its other sizes, it {refusal.reason}"
             rows = rows & ~refused
-            if not rows.any():
-                return refusal
         return None
 
 

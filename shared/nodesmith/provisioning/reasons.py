@@ -123,7 +123,7 @@ class Reasons:
     def _between_pods(self, group: int, rows: Mask) -> Refusal:
         """The check that takes the last cell away, or else what stops a launch in the rest."""
         lots = self._lots.split(group, rows)
-        narrowed = ""
+        narrowed = _tied_by_volumes(self._problem.groups[group].needs)
         for check in self._problem.groups[group].hard:
             refused: list[Host] = []
             allowed = []
@@ -138,7 +138,7 @@ class Reasons:
             if refused and not check.per_node:
                 key = check.tallies[0].view.key
                 left = ", ".join(sorted({str(lot.site.labels.get(key)) for lot in allowed})[:6])
-                narrowed = f" (the pod's {check.refusal(refused).rule} rule leaves it {left})"
+                narrowed += f" (the pod's {check.refusal(refused).rule} rule leaves it {left})"
             lots = allowed
         refusal = self._fleet.allowance.refusal(np.logical_or.reduce([x.allowed for x in lots]))
         if refusal is None:
@@ -148,3 +148,10 @@ class Reasons:
                 "it is planned again once those run",
             )
         return Refusal(refusal.rule, refusal.reason + narrowed)
+
+
+def _tied_by_volumes(needs: Needs) -> str:
+    required = (each for terms in needs.volume_terms for term in terms for each in term)
+    zonal = (each for each in required if each.key in labels.ZONE_KEYS and each.operator == "In")
+    zones = sorted({zone for each in zonal for zone in each.values})
+    return f" (the pod's volume ties it to {', '.join(zones)})" if zones else ""

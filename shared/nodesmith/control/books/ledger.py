@@ -19,7 +19,7 @@ from nodesmith.model.policy import ClusterId
 _HOURLY_FOR, _DAILY_FOR = timedelta(days=7), timedelta(days=800)
 _BASELINE_HOURS = 14 * 24
 # The estimate that docs/performance.md works out.
-APP_USD_A_MONTH, CLUSTER_USD_A_MONTH = 50, 5
+APP_USD_A_MONTH, CLUSTER_USD_A_MONTH = 38, 4
 
 
 class Period(Struct, rename="camel", omit_defaults=True):
