@@ -17,10 +17,10 @@ from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.real.servers import serving
 from nodesmith.sandbox.simulated.world import SETTINGS, SimulatedWorld
 from tests.support import migrating
-from tests.support.draining import PROTECTED, app, settle, wasteful
+from tests.support.draining import PROTECTED, app, pool, settle, wasteful
 from tests.support.fleets import join, sample
 from tests.support.in_process import asked
-from tests.support.objects import node_pool
+from tests.support.objects import node_pool, only_size
 from tests.support.worlds import make_pending, run_pods, start
 
 START, HOUR = datetime(2026, 1, 1, tzinfo=UTC), timedelta(hours=1)
@@ -70,6 +70,16 @@ def test_time_without_samples_is_left_out_and_old_hours_become_days():
     assert (len(ledger.periods), sum(p.usd for p in ledger.periods)) == (3 + 7 * 24, 240)
     ledger.record(Sample(START + HOUR * 1000, 1, 1, 1, 0), False, HOUR)
     assert ledger.total.hours == 241
+
+
+def test_the_reachable_cost_follows_a_change_of_the_rules(sim):
+    wasteful(sim, 2, app("web", 4, "500m"), then=pool(only_size("D16s_v5")))
+    sim.register("observe")
+    sample(sim, 2)
+    narrow = cluster_of(sim)["reachableUsdPerHour"]
+    sim.kubectl.apply(pool())
+    sample(sim)
+    assert cluster_of(sim)["reachableUsdPerHour"] < narrow / 2
 
 
 def test_a_cluster_that_the_autoscaler_runs_shows_what_is_reachable_with_no_nodepool(sim):

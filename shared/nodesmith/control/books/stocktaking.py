@@ -133,9 +133,12 @@ def _pending_rows(tick: Tick, bundle: Bundle, run: Report | None) -> Iterator[Pe
 
 def _reach(tick: Tick, snapshot: Snapshot, known: Reach | None) -> Reach:
     objects, settings = snapshot.objects, tick.policy.disruption
-    own = digest(
-        [[(p.node, p.needs.amounts) for p in objects.pods], len(objects.nodes), tick.policy]
-    )
+    pods = [
+        (p.node, p.needs.amounts, p.ready, p.do_not_disrupt, p.safe_to_evict) for p in objects.pods
+    ]
+    nodes = [(node.name, node.ready, node.cordoned) for node in objects.nodes]
+    rules = (objects.node_pools, objects.pod_budgets, objects.overlays, tick.policy)
+    own = digest([pods, nodes, rules])
     if known and not worth_planning_again(objects, tick.now - known.at, known.digest != own):
         return known
     outlook = reach(snapshot, settings, tick.now)
