@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 
 from tests.support.command import COMMAND
+from tests.support.reference_data import ROOT
 
 AS_A_USER = """
 set -e
@@ -13,15 +14,27 @@ nodesmith claims
 python -c "import os, urllib.request as web; web.urlopen(web.Request(
     os.environ['SANDBOX_URL'] + '/api/wake/sandbox', b'',
     {{'x-functions-key': os.environ['SANDBOX_FUNCTION_KEY']}}))"
+
+soon() {{ for _ in $(seq 100); do "${{@:2}}" | grep "$1" && return; sleep 1; done; false; }}
+nodesmith cluster apply -f {tour}/nightly.yaml
+nodesmith sandbox set --new-image --redeploy
+soon Drifted nodesmith windows sandbox
+nodesmith sandbox set --used-up D --sold-out 2
+kubectl apply -f {tour}/paged.yaml
+soon "quota left" nodesmith explain
+nodesmith snapshot --to {folder}/now.json
+nodesmith plan -f {folder}/now.json -f {tour}/wider.yaml | grep Standard_E
+nodesmith sandbox set --clear
+soon Launching nodesmith history --since 5s
 """
 
 
-def test_a_user_applies_a_deployment_and_a_node_arrives():
+def test_a_user_gets_a_node_and_tries_the_tours_mishaps():
     with subprocess.Popen([*COMMAND, "sandbox"], stdout=subprocess.PIPE, text=True) as sandbox:
         try:
             lines = (re.search(r"kubeconfig: (.+)", line) for line in sandbox.stdout)
             folder = Path(next(filter(None, lines))[1]).parent
-            script = AS_A_USER.format(folder=folder)
+            script = AS_A_USER.format(folder=folder, tour=ROOT / "examples/tour")
             user = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
         finally:
             sandbox.terminate()

@@ -83,6 +83,10 @@ class Market:
 
         self._refusals.update(add)
 
+    def forget_refusals(self) -> None:
+        self._refusals.replace(Refusals())
+        self.catalog(fresh_quota=True)
+
     def _current(self) -> Refusals:
         return self._unexpired(self._refusals.load_if_readable())
 

@@ -2,15 +2,20 @@
 
 import hmac
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import msgspec
 
 from nodesmith.control.agenda import amend_agenda
+from nodesmith.control.drift import Image
+from nodesmith.control.market import Market
 from nodesmith.control.review_record import Review, last_review
+from nodesmith.control.state import stored_facts
 from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.real.servers import Handler
 from nodesmith.sandbox.real.world import RealWorld
+
+_HOUR = timedelta(hours=1)
 
 
 class Events(msgspec.Struct):
@@ -40,6 +45,7 @@ def _happen(world: RealWorld, events: Events, usual_quota: dict[str, int]) -> It
     if unknown := {*events.sold_out} - {*"123"}:
         raise ValueError(f"there is no zone {min(unknown)}; the zones are 1, 2 and 3")
     families = {letter: _families(world, letter) for letter in events.used_up}
+    image = cluster.latest_image
     with cloud.lock:
         if events.clear:
             cloud.faults.sold_out, cloud.quota = set(), dict(usual_quota)
@@ -51,23 +57,32 @@ def _happen(world: RealWorld, events: Events, usual_quota: dict[str, int]) -> It
             cloud.quota |= {name: cloud.used_vcpus()[name] for name in names}
             yield f"The quota of every {letter.upper()} family is used up."
         if events.new_image:
-            stem, _, number = cluster.latest_image.rpartition(".")
+            stem, _, number = image.rpartition(".")
             cluster.latest_image = f"{stem}.{int(number) + 1}"
             yield f"AKS has released the node image {cluster.latest_image}."
+    if events.clear:
+        Market(world.app.ports, cluster.id.subscription, cluster.region).forget_refusals()
     if events.new_image:
-        last_review(world.app.ports.store, cluster.id).update(_as_if_an_hour_ago)
-        amend_agenda(world.app.ports.store, cluster.id, lambda a: setattr(a, "next_review", None))
+        _as_if_last_seen_an_hour_ago(world, image)
     if events.redeploy:
         world.restart_app()
         yield "The function app has been started afresh."
 
 
-def _as_if_an_hour_ago(review: Review | None) -> Review:
+def _as_if_last_seen_an_hour_ago(world: RealWorld, image: str) -> None:
     """The app asks for the latest image once an hour, and nobody wants to wait for that here."""
-    review = review or Review(at=datetime.now(UTC))
-    for image in review.images.values():
-        image.read_at -= timedelta(hours=1)
-    return review
+    store, cluster, then = world.app.ports.store, world.cluster, world.clock.now() - _HOUR
+
+    def age(review: Review | None) -> Review:
+        review = review or Review(at=then)
+        seen = Image(latest=image, first=image, read_at=then)
+        review.images = dict.fromkeys(cluster.pools, seen)
+        return review
+
+    last_review(store, cluster.id).update(age)
+    if facts := (stored := stored_facts(store, cluster.id)).load():
+        stored.replace(msgspec.structs.replace(facts, read_at=then))
+    amend_agenda(store, cluster.id, lambda agenda: setattr(agenda, "next_review", None))
 
 
 def _families(world: RealWorld, letter: str) -> set[str]:
