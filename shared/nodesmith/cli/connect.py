@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nodesmith.cli.connection import open_app
-from nodesmith.cli.output import ClusterName, Format, Output, counted, print_json, printable
+from nodesmith.cli.output import ClusterName, Format, Output, print_json, printable
 from nodesmith.errors import InputError, NodesmithError
+from nodesmith.model.phrases import counted
 from nodesmith.model.policy import ClusterId
 
 if TYPE_CHECKING:

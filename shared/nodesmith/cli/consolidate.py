@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from nodesmith.cli.inputs import CatalogFile, Context, Kubeconfig, Model, Now, OptionalFiles, Region
-from nodesmith.cli.output import Format, Output, counted, print_json, print_table, say
+from nodesmith.cli.output import Format, Output, print_json, print_table, say
 from nodesmith.model.duration import HOURS_PER_MONTH
+from nodesmith.model.phrases import counted
 
 _MOST_KEPT = 40
 

@@ -8,8 +8,9 @@ import typer
 
 from nodesmith.cli.connect import grants_of
 from nodesmith.cli.connection import open_app
-from nodesmith.cli.output import Format, OptionalCluster, Output, counted, print_json, say
+from nodesmith.cli.output import Format, OptionalCluster, Output, print_json, say
 from nodesmith.errors import NodesmithError
+from nodesmith.model.phrases import counted
 from nodesmith.model.policy import ClusterId
 
 _AT_ONCE = 8

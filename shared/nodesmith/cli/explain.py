@@ -6,9 +6,10 @@ import typer
 
 from nodesmith.cli.connection import only_cluster
 from nodesmith.cli.inputs import CatalogFile, Context, Kubeconfig, Model, Now, OptionalFiles, Region
-from nodesmith.cli.output import Format, Output, counted, print_json, say
-from nodesmith.cli.plan_table import print_reason, some
+from nodesmith.cli.output import Format, Output, print_json, say
+from nodesmith.cli.plan_table import print_reason
 from nodesmith.errors import InputError
+from nodesmith.model.phrases import counted, some
 
 
 def explain(

@@ -5,7 +5,8 @@ from collections import Counter
 import typer
 
 from nodesmith.cli.inputs import CatalogFile, Files, Now, Region
-from nodesmith.cli.output import Format, Output, counted, print_json, say
+from nodesmith.cli.output import Format, Output, print_json, say
+from nodesmith.model.phrases import counted
 
 
 def lint(

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nodesmith.cli.output import counted, print_table, say
+from nodesmith.cli.output import print_table, say
 from nodesmith.model.duration import HOURS_PER_MONTH
+from nodesmith.model.phrases import counted
 
 Answer = Mapping[str, Any]
 

@@ -54,9 +54,5 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         say("  ".join(f"{cell:{align}{width}}" for cell, align, width in cells).rstrip())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def age(since: datetime, now: datetime) -> str:
     return format_duration(now - since)

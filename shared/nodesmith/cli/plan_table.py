@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from nodesmith.cli.output import counted, print_table, say
+from nodesmith.cli.output import print_table, say
 from nodesmith.model.duration import HOURS_PER_MONTH
+from nodesmith.model.phrases import counted, some
 
 _HEADER = ("NODE", "SIZE", "ZONE", "CAPACITY", ">PODS", ">CPU", ">MEMORY", ">$/HOUR", ">$/MONTH")
-_NAMES_SHOWN = 3
 
 
 def print_plan(plan: Mapping[str, Any], with_warnings: bool = True) -> None:
@@ -76,8 +76,3 @@ def _row(node: Mapping[str, Any]) -> tuple[object, ...]:
         f"{node['usdPerHour']:.3f}",
         f"{node['usdPerHour'] * HOURS_PER_MONTH:,.2f}",
     )
-
-
-def some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

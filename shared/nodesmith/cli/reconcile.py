@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nodesmith.cli.connection import chosen_clusters, open_app
-from nodesmith.cli.output import Format, OptionalCluster, Output, counted, print_json, say
+from nodesmith.cli.output import Format, OptionalCluster, Output, print_json, say
 from nodesmith.cli.plan_table import print_plan
+from nodesmith.model.phrases import counted
 
 if TYPE_CHECKING:
     from nodesmith.control.report import Report

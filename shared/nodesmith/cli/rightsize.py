@@ -13,13 +13,13 @@ from nodesmith.cli.output import (
     Format,
     OptionalCluster,
     Output,
-    counted,
     print_json,
     print_table,
     say,
 )
 from nodesmith.errors import InputError
 from nodesmith.model.duration import HOURS_PER_MONTH
+from nodesmith.model.phrases import counted
 from nodesmith.model.quantity import CPU, MEMORY, describe, exact_quantity
 
 _MOST_ROWS = 60

@@ -9,8 +9,9 @@ import typer
 
 from nodesmith.cli.connection import only_cluster
 from nodesmith.cli.inputs import CatalogFile, Context, Region
-from nodesmith.cli.output import counted, printable
+from nodesmith.cli.output import printable
 from nodesmith.errors import InputError
+from nodesmith.model.phrases import counted
 
 
 def snapshot(

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 1100, 220, 56, 12, 10, 26
-_X_TICKS = 6
+_X_TICKS = 8
+_X_GAPS = [timedelta(minutes=m) for m in (1, 5, 15, 60, 180, 360, 720, 1440, 2880, 10080, 43200)]
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,12 @@ def chart(periods: Sequence[Mapping[str, Any]], period_hours: int, now: datetime
         if rates["baseline"] > rates["cost"]:
             saved += f"M{left} {y(rates['baseline'])}H{right}V{y(rates['cost'])}H{left}Z"
         ended = start + length
-    form = "%d %b" if span > timedelta(days=6) else "%a %H:%M"
-    moments = (first + span * number / _X_TICKS for number in range(_X_TICKS))
+    gap = next((each for each in _X_GAPS if span / each <= _X_TICKS), span / _X_TICKS)
+    form = "%a %d %b" if gap >= timedelta(days=1) else "%a %H:%M"
+    earliest = first + timedelta(seconds=-first.timestamp() % gap.total_seconds())
+    moments = (
+        earliest + gap * n for n in range(_X_TICKS) if earliest + gap * n < first + span * 0.95
+    )
     rates_shown = (step * number for number in range(round(top / step) + 1))
     return Chart(
         lines,

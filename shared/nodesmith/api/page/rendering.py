@@ -14,6 +14,7 @@ from markupsafe import Markup
 from nodesmith import __version__
 from nodesmith.api.page import chart
 from nodesmith.model.duration import HOURS_PER_MONTH, format_duration
+from nodesmith.model.phrases import counted
 from nodesmith.model.quantity import figure
 
 # Of the whole page. Beyond them, each cluster shows its emptiest nodes.
@@ -41,6 +42,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"usd": _usd, "monthly": _monthly, "moment": _moment, "fill": _fill}
+    environment.filters["counted"] = counted
     environment.globals |= {"figure": figure, "age": _age, "geometry": chart, "shown": _shown}
     return environment
 

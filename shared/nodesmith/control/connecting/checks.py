@@ -22,9 +22,9 @@ from nodesmith.control.view import snapshot
 from nodesmith.disruption.calendar import fault_in
 from nodesmith.errors import NodesmithError
 from nodesmith.model.catalog import REGION_QUOTA, SPOT_QUOTA
+from nodesmith.model.phrases import some
 from nodesmith.provisioning.quota_room import quota_bars
 
-_NAMED = 4
 _NO_PRINCIPAL = "Set NODESMITH_PRINCIPAL_ID to the deployment's output of that name."
 _NO_NETWORK = (
     "Run `az login`. A private cluster, or one with authorised IP ranges, needs a network path "
@@ -156,14 +156,14 @@ class Examination:
             (scope, action) for role, scope in scopes for action in grants.roles.actions(role)
         )
         if lacking := [action for scope, action in wanted if not grants.allows(scope, action)]:
-            yield "failed", f"The app lacks {_some(lacking)}.", self._connect
+            yield "failed", f"The app lacks {some(lacking)}.", self._connect
         else:
             yield "ok", f"The app has what it needs for {', '.join(self._needed)}.", ""
         if grants.allows(str(self._cluster), "Microsoft.ContainerService/managedClusters/delete"):
             fix = "Remove its Owner or Contributor assignment. " + self._connect
             yield "warning", "The app could delete the cluster.", fix
         if spare := [role for role in grants.held if role in MODES and role not in self._needed]:
-            yield "warning", f"The app still has the role of {_some(spare)} mode.", self._connect
+            yield "warning", f"The app still has the role of {some(spare)} mode.", self._connect
 
     def _rbac(self) -> Iterator[_Verdict]:
         grants = self._grants
@@ -179,7 +179,7 @@ class Examination:
             if not grants.kubernetes.allows(grants.principal, each)
         ]
         if lacking:
-            yield "failed", f"The app may not {_some(lacking)}.", self._connect
+            yield "failed", f"The app may not {some(lacking)}.", self._connect
         else:
             yield "ok", f"The app has what it needs for {', '.join(self._needed)}.", ""
         if grants.kubernetes.allows(grants.principal, {"verb": "list", "resource": "secrets"}):
@@ -212,7 +212,7 @@ class Examination:
         bars = list(quota_bars(snapshot(tick, self._facts)))
         for pool, names, has_room in bars:
             what = "can launch only other sizes" if has_room else "can launch nothing"
-            message = f"NodePool {pool} {what}: there is no quota left for {_some(names)}."
+            message = f"NodePool {pool} {what}: there is no quota left for {some(names)}."
             fix = f"{ask}{'' if has_room else ', or let the NodePool use other sizes'}."
             yield "failed" if tick.acting and not has_room else "warning", message, fix
         if not bars:
@@ -237,8 +237,3 @@ class Examination:
             yield "warning", overview.advice.warnings[0], fix
         else:
             yield "ok", f"Costs and usage were sampled at {overview.at:%Y-%m-%d %H:%M} UTC.", ""
-
-
-def _some(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
