@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test programs oracle bench bench-landing bench-idle bench-moves bench-day bench-fleet package check format install
+.PHONY: demo sandbox test programs oracle bench bench-landing bench-idle bench-moves bench-day bench-fleet picture package check format install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -45,6 +45,9 @@ bench-day: .venv/dev
 
 bench-fleet: .venv/dev
 	@$(BIN)/python -m benchmarks.fleet $(FLAGS)
+
+picture: .venv/dev
+	$(BIN)/python -m benchmarks.picture docs
 
 check: .venv/dev
 	$(BIN)/ruff check .

@@ -86,16 +86,13 @@ def _all_at_once(world, clusters):
 
     world.run_until(all_run, 7200)
     world.run(600)
+    journals = (load_agenda(world.store, cluster.in_azure.id).journal for cluster in clusters)
     assert world.cloud.vms_bought == _NODES * len(clusters), world.cloud.vms_bought
     return {
         "Pending to running, median s": f"{statistics.median(served.values()):.0f}",
         "Slowest s": f"{max(served.values()):.0f}",
-        "429s": sum(status == 429 for _, _, status in world.arm.log),
-        "Alerts": sum(
-            entry.alert
-            for cluster in clusters
-            for entry in load_agenda(world.store, cluster.in_azure.id).journal
-        ),
+        "429s": str(sum(status == 429 for _, _, status in world.arm.log)),
+        "Alerts": str(sum(entry.alert for journal in journals for entry in journal)),
     }
 
 
