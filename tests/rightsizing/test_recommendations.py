@@ -203,3 +203,9 @@ def test_files_with_a_vpa_give_patches_and_the_cost_after_repacking():
     spec = slow_starter["spec"]["template"]["spec"]
     spec["initContainers"] = [spec["containers"][0] | {"name": "first"}]
     assert answer(workload=slow_starter)["clusters"][0]["workloads"][0]["frees"] == {}
+
+
+def test_what_is_wrong_with_the_files_is_said(tmp_path):
+    (empty := tmp_path / "export.yaml").touch()
+    (answer,) = nodesmith.rightsize(empty)["clusters"]
+    assert any("it has no objects" in warning for warning in answer["warnings"])

@@ -27,7 +27,7 @@ def rightsize_inputs(inputs: Inputs, now: datetime | None = None) -> dict[str, A
     settings = policy.rightsizing if policy else Rightsizing()
     own = list(subjects(bundle, snapshot.objects))
     advice = advise(bundle, snapshot, own, {}, settings, moment(now or taken_at))
-    advice.warnings += filter(None, [snapshot.catalog.caveat])
+    advice.warnings += filter(None, [snapshot.catalog.caveat, *snapshot.objects.warnings])
     if not snapshot.objects.nodes:
         advice.warnings.append("There are no Nodes in the input, so nothing is repacked.")
     return _answer({"": advice}, [])
