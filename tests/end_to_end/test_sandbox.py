@@ -15,7 +15,7 @@ python -c "import os, urllib.request as web; web.urlopen(web.Request(
     os.environ['SANDBOX_URL'] + '/api/wake/sandbox', b'',
     {{'x-functions-key': os.environ['SANDBOX_FUNCTION_KEY']}}))"
 
-soon() {{ for _ in $(seq 100); do "${{@:2}}" | grep "$1" && return; sleep 1; done; false; }}
+soon() {{ for _ in $(seq 20); do "${{@:2}}" | grep "$1" && return; sleep 3; done; false; }}
 nodesmith cluster apply -f {tour}/nightly.yaml
 nodesmith sandbox set --new-image --redeploy
 soon Drifted nodesmith windows sandbox
@@ -25,7 +25,7 @@ soon "quota left" nodesmith explain
 nodesmith snapshot --to {folder}/now.json
 nodesmith plan -f {folder}/now.json -f {tour}/wider.yaml | grep Standard_E
 nodesmith sandbox set --clear
-soon Launching nodesmith history --since 5s
+soon default-2 nodesmith claims
 """
 
 
