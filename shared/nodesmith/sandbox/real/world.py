@@ -6,6 +6,7 @@ import secrets
 import tempfile
 import threading
 import time
+import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -148,6 +149,10 @@ def real_world(
             "NODESMITH_API_AUDIENCE": AUDIENCE,
             "NODESMITH_CA_FILE": str(tls.ca),
             "NODESMITH_STORAGE_CONNECTION_STRING": storage,
+            # It also saves the SDKs a search of the environment on every request.
+            "no_proxy": ",".join(
+                filter(None, [urllib.request.getproxies().get("no"), "127.0.0.1"])
+            ),
             # Blanked, so that nothing in the user's own environment leads to the real Azure.
             "NODESMITH_STORAGE_URL": "",
             "NODESMITH_CLIENT_ID": "",
