@@ -21,6 +21,7 @@ python -c "import os, urllib.request as web; web.urlopen(web.Request(
     os.environ['SANDBOX_URL'] + '/api/wake/sandbox', b'',
     {{'x-functions-key': os.environ['SANDBOX_FUNCTION_KEY']}}))"
 
+nodesmith cluster pause sandbox  # The window may be open.
 nodesmith sandbox set --new-image --redeploy
 soon Drifted nodesmith windows sandbox
 nodesmith sandbox set --used-up D --sold-out 2
