@@ -11,6 +11,7 @@ from nodesmith.cli.connection import chosen_clusters, open_app
 from nodesmith.cli.output import Format, OptionalCluster, Output, print_json, say
 from nodesmith.errors import InputError
 from nodesmith.model.duration import HOURS_PER_MONTH
+from nodesmith.model.phrases import some
 from nodesmith.model.policy import ClusterId
 
 _PODS_SHOWN = 8
@@ -71,8 +72,7 @@ def _print(entry: Mapping[str, Any], zone: ZoneInfo, with_cluster: bool, in_full
     who = f" ({entry['by']})" * (entry["by"] != "nodesmith")
     say(f"{entry['at'].astimezone(zone):%a %Y-%m-%d %H:%M:%S %Z}  {where}{entry['message']}{who}")
     if pods := list(entry["pods"]):
-        more = f" and {len(pods) - _PODS_SHOWN} more" * (len(pods) > _PODS_SHOWN)
-        say(f"    Pods: {', '.join(pods[:_PODS_SHOWN])}{more}")
+        say(f"    Pods: {some(pods, _PODS_SHOWN)}")
     if pods and in_full:
         if (saving := entry["savesUsdPerHour"]) is not None:
             amount = f"${abs(saving):.3f} an hour, ${abs(saving) * HOURS_PER_MONTH:,.2f} a month"

@@ -58,7 +58,9 @@ def review_if_due(ports: Ports, settings: Settings, cluster: ClusterId) -> None:
         except NodesmithError as error:
             review.failure, review.failing_since = str(error), since or tick.now
             throttled = isinstance(error, ArmError) and error.fault is Fault.THROTTLED
-            overdue = since is not None and tick.now - since >= _THROTTLING_PASSES * throttled
+            overdue = since is not None and not (
+                throttled and tick.now < since + _THROTTLING_PASSES
+            )
         stored.replace(review)
         if overdue:
             tick.amend_agenda(partial(_alert_once, now=tick.now, failure=review.failure))

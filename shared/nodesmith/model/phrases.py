@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 
-_NAMES_SHOWN = 3
-
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Iterable[str]) -> str:
+def some(names: Iterable[str], shown: int = 3) -> str:
     distinct = list(dict.fromkeys(names))
-    more = len(distinct) - _NAMES_SHOWN
-    return ", ".join(distinct[:_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
+    more = len(distinct) - shown
+    return ", ".join(distinct[:shown]) + f" and {more:,} more" * (more > 0)

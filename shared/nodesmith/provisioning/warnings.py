@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from nodesmith.model.labels import AGENT_POOL_KEYS
+from nodesmith.model.phrases import some
 from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import DISKS
 from nodesmith.model.snapshot import MAX_NODES, NodeModel, Objects, Snapshot
@@ -128,8 +129,4 @@ def name_pods(pods: Sequence[Pod]) -> str:
     by_owner: dict[tuple[str, str], list[str]] = defaultdict(list)
     for pod in pods:
         by_owner[pod.namespace, pod.owner_name or pod.name].append(pod.key)
-    names = (
-        f"{min(keys)} and {len(keys) - 1} more" if len(keys) > 1 else keys[0]
-        for keys in by_owner.values()
-    )
-    return ", ".join(sorted(names))
+    return ", ".join(sorted(some(sorted(keys), 1) for keys in by_owner.values()))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from nodesmith.model.labels import HOSTNAME
+from nodesmith.model.phrases import some
 from nodesmith.model.requirements import Term, term_matches
 from nodesmith.model.taints import Taint, Toleration
 from nodesmith.scheduling.refusal import Refusal
@@ -162,5 +163,4 @@ class Census:
 
 
 def domain_names(view: View, hosts: Iterable[Host]) -> str:
-    names = sorted({str(host.site.labels.get(view.key)) for host in hosts})
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    return some(sorted({str(host.site.labels.get(view.key)) for host in hosts}), 6)
