@@ -2,6 +2,7 @@
 
 import yaml
 
+from nodesmith.control.report import Report, last_run
 from nodesmith.sandbox import fixtures
 from tests.support.in_process import asked, command
 from tests.support.objects import SKU, ZONE, manifest, node_pool, require
@@ -48,3 +49,12 @@ def test_it_reads_files_too(sim, tmp_path):
     )
     (group,) = asked(sim, "explain", "-f", manifests)["pending"]
     assert (group["code"], len(group["pods"])) == ("limit", 4)
+
+
+def test_a_run_that_failed_or_made_no_plan_is_not_taken_for_nothing_pending(sim):
+    stored = last_run(sim.store, sim.cluster.id)
+    stored.replace(Report(cluster="demo", at=sim.clock.now(), pending_pods=4))
+    assert "no plan for 4 more pods" in command(sim, "explain").out
+    sim.store.write(f"clusters/{sim.cluster.id.key}/state.json", b"{", None)
+    assert sim.tick().outcome == "failed"
+    assert "state.json is unreadable" in command(sim, "explain", expect=1).err

@@ -8,7 +8,7 @@ from nodesmith.cli.connection import only_cluster
 from nodesmith.cli.inputs import CatalogFile, Context, Kubeconfig, Model, Now, OptionalFiles, Region
 from nodesmith.cli.output import Format, Output, print_json, say
 from nodesmith.cli.plan_table import print_reason
-from nodesmith.errors import InputError
+from nodesmith.errors import InputError, NodesmithError
 from nodesmith.model.phrases import counted, some
 
 
@@ -97,6 +97,11 @@ def _from_last_run(name: str | None, pod: str | None, namespace: str | None) -> 
         raise InputError(f"the loop has not run on {cluster.name}; try `nodesmith reconcile`")
     answers = answers_of_run(run)
     if not pod:
+        if run.outcome == "failed":
+            why = " ".join(notice.message for notice in run.notices)
+            raise NodesmithError(f"the last run failed, so it is not known what is pending. {why}")
+        if (unplanned := run.pending_pods - len(answers)) > 0:
+            run.notice("unplanned", f"That run made no plan for {counted(unplanned, 'more pod')}.")
         return {"pending": by_reason(answers, namespace), "notices": run.notices, "at": run.at}
     among = f" among those pending at the last run ({run.outcome}, {run.at:%Y-%m-%d %H:%M:%S} UTC)"
     return answers[find_pod(answers, pod, namespace, among)] | {"at": run.at}
