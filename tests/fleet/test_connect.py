@@ -155,6 +155,8 @@ def test_nap_is_turned_on_only_where_nothing_else_scales(bare):
         "observe",
         2,
     )
+    crd = bare.kubectl.get("CustomResourceDefinition", "nodepools.karpenter.sh")
+    assert crd["metadata"]["annotations"]["meta.helm.sh/release-name"].startswith("aks-managed")
 
 
 def test_many_clusters_are_one_question_and_share_their_roles(bare):

@@ -84,6 +84,11 @@ class Kubectl:
     def all(self, kind: str, fields: str = "") -> list[Object]:
         return self.rest.dicts(path_of(kind), fields)
 
+    def serves(self, definitions: Iterable[Object]) -> bool:
+        """A CRD that has just been installed takes a moment to be served."""
+        paths = (path_of(each["spec"]["names"]["kind"]) for each in definitions)
+        return all(self.rest.send("GET", path, tolerate=(404, 429)) for path in paths)
+
     def get(self, kind: str, name: str, namespace: str = "default") -> Object:
         body: Object = msgspec.json.decode(
             self.rest.send("GET", path_of(kind, name, namespace)) or b""

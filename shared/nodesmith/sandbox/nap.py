@@ -26,7 +26,7 @@ _SIZE, _FAMILY = "karpenter.azure.com/sku-name", "karpenter.azure.com/sku-family
 class Nap:
     def __init__(self, cloud: Cloud, cluster: Cluster, kubectl: Kubectl) -> None:
         self._cloud, self._cluster, self._kubectl = cloud, cluster, kubectl
-        cluster.nap_add_on = AddOn(cluster, kubectl)
+        cluster.nap_add_on = AddOn(cluster, kubectl, cloud.clock)
         self._serial = count(1)
         self._in_use_at: dict[str, datetime] = {}
 

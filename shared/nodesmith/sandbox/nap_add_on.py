@@ -1,11 +1,13 @@
 """What AKS does inside a cluster when NAP is turned on or off."""
 
-from nodesmith.sandbox import fixtures
+from nodesmith.control.ports import Clock
+from nodesmith.sandbox import cluster_setup, fixtures
 from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.kubectl import Kubectl, Object
 
 _RELEASE = "aks-managed-karpenter-overlay-base"
 _GROUPS = ("karpenter.sh", "karpenter.azure.com")
+_SERVED_IN_SECONDS = 30
 
 
 def helm_ownership(release: str) -> Object:
@@ -14,8 +16,8 @@ def helm_ownership(release: str) -> Object:
 
 
 class AddOn:
-    def __init__(self, cluster: Cluster, kubectl: Kubectl) -> None:
-        self._cluster, self._kubectl = cluster, kubectl
+    def __init__(self, cluster: Cluster, kubectl: Kubectl, clock: Clock) -> None:
+        self._cluster, self._kubectl, self._clock = cluster, kubectl, clock
 
     def install(self, default_pools: bool) -> str:
         """Helm adopts no CRD that another release owns."""
@@ -25,12 +27,24 @@ class AddOn:
             owner = metadata.get("annotations", {}).get("meta.helm.sh/release-name", _RELEASE)
             if owner != _RELEASE:
                 return f"CRD {metadata['name']} belongs to the Helm release {owner}."
-        for metadata in own:
-            ownership = helm_ownership(_RELEASE)
-            self._kubectl.patch("CustomResourceDefinition", metadata["name"], ownership)
+        present = {metadata["name"] for metadata in own}
+        chart = [c for c in cluster_setup.karpenter_crds(None) if c["spec"]["group"] in _GROUPS]
+        missing = [crd for crd in chart if crd["metadata"]["name"] not in present]
+        self._kubectl.apply(*missing)
+        for name in sorted(present | {crd["metadata"]["name"] for crd in missing}):
+            self._kubectl.patch("CustomResourceDefinition", name, helm_ownership(_RELEASE))
+        if not self._come_to_be_served(missing):
+            return "Karpenter's CRDs are not served."
         if default_pools:
             self._kubectl.apply(fixtures.NODE_CLASS, fixtures.NODE_POOL)
         return ""
+
+    def _come_to_be_served(self, crds: list[Object]) -> bool:
+        for _ in range(_SERVED_IN_SECONDS):
+            if self._kubectl.serves(crds):
+                return True
+            self._clock.sleep(1)
+        return False
 
     def objection_to_removal(self) -> str:
         if self._cluster.nap_claims:

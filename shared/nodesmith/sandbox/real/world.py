@@ -31,7 +31,7 @@ from nodesmith.sandbox.arm.replies import Reply
 from nodesmith.sandbox.arm.resources import Cluster
 from nodesmith.sandbox.arm.routes import PRICES_PATH, Routes
 from nodesmith.sandbox.host import LocalHost, body_of
-from nodesmith.sandbox.kubectl import Kubectl, path_of
+from nodesmith.sandbox.kubectl import Kubectl
 from nodesmith.sandbox.kubelet import Kubelets
 from nodesmith.sandbox.nap import Nap
 from nodesmith.sandbox.real import servers
@@ -177,8 +177,7 @@ def real_world(
             stack.enter_context(_in_background(step, world.kubelets_run))
 
         def is_up() -> bool:
-            paths = (path_of(each["spec"]["names"]["kind"]) for each in definitions)
-            served = all(kubectl.rest.send("GET", path, tolerate=(404, 429)) for path in paths)
+            served = kubectl.serves(definitions)
             return served and len(kubectl.all("Pod", "status.phase=Running")) > 0
 
         world.run_until(is_up, within=120, with_app=False)
