@@ -173,3 +173,13 @@ def test_a_pod_that_selects_the_source_pool_by_name_stays_put(sim):
 def test_a_rebalance_needs_assist_mode(sim):
     with pytest.raises(InputError, match="not in assist mode"):
         request_rebalance(sim.app.ports, sim.cluster.id)
+
+
+def test_the_stand_in_takes_pods_without_requests_and_limits_with_suffixes(sim):
+    sim.cluster.nap = True
+    own, web = pool(), app("web", 1)
+    own["spec"]["limits"] = {"cpu": "1k"}
+    del web["spec"]["template"]["spec"]["containers"][0]["resources"]
+    sim.kubectl.apply(own, web)
+    wait(sim, lambda: sim.user_pods("Running"), with_app=False)
+    assert len(sim.cluster.nap_claims) == 1

@@ -114,8 +114,7 @@ class Nap:
                 s for s in refused if s.get("nodeSelector", {}) == selector and _suits(pool, s)
             )
             together = [spec] if "podAntiAffinity" in rules else alike
-            asked = (c["resources"]["requests"]["cpu"] for s in together for c in s["containers"])
-            cpu = sum(parse_quantity("cpu", str(amount)) for amount in asked)
+            cpu = sum(_millicores(c) for s in together for c in s["containers"])
             vcpus = next((n for n in (4, 8, 16, 32) if n * 1000 >= cpu + 1000), 64)
             family = selector.get(_FAMILY, _required(pool, _FAMILY, "D"))
             size = f"Standard_{family}{vcpus}s_{'v2' if family == 'F' else 'v5'}"
@@ -129,8 +128,16 @@ def _name(pool: Object) -> str:
     return str(pool["metadata"]["name"])
 
 
+def _millicores(container: Object) -> int:
+    asked = container.get("resources", {}).get("requests", {})
+    return parse_quantity("cpu", str(asked.get("cpu", 0)))
+
+
 def _limit(pool: Object, resource: str, otherwise: int) -> float:
-    return float(pool["spec"].get("limits", {}).get(resource, otherwise))
+    """In cores or nodes. Either may have a suffix, as in `1k`."""
+    return (
+        parse_quantity("cpu", str(pool["spec"].get("limits", {}).get(resource, otherwise))) / 1000
+    )
 
 
 def _suits(pool: Object, spec: Object) -> bool:
