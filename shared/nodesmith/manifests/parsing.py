@@ -237,7 +237,7 @@ def scalar_of(event: Any) -> Any:
 @lru_cache(maxsize=65536)
 def _scalar(text: str) -> Any:
     """Dates and `12:30` stay the strings that Kubernetes takes them for."""
-    tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    tag = _resolver.resolve(yaml.ScalarNode, text, (True, False))
     if tag.removeprefix(_TAG) not in ("null", "bool", "int", "float") or ":" in text:
         return text
     try:
