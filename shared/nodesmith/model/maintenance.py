@@ -65,6 +65,8 @@ class Disruption(Strict, frozen=True):
     retired_node_pools: tuple[str, ...] = ()
     handed_over: tuple[HandedOver, ...] = ()
     rebalance: Literal["on-request", "in-windows"] = "on-request"
+    # Removing an empty node restarts no pod, so by default it needs no window.
+    empty_nodes_wait_for_windows: bool = False
 
     def __post_init__(self) -> None:
         check_durations(
