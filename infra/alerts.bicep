@@ -51,6 +51,27 @@ var alerts = [
     operator: 'GreaterThanOrEqual'
     severity: 2
   }
+  {
+    name: 'not-scaling'
+    description: 'A migration has stopped at a point where nothing adds nodes to the cluster. Run `nodesmith migrate status`.'
+    marker: '[not-scaling]'
+    operator: 'GreaterThanOrEqual'
+    severity: 1
+  }
+  {
+    name: 'image-failed'
+    description: 'A pod failed on a replacement node, and the renewal of nodes is halted. Run `nodesmith cluster show`.'
+    marker: '[image-failed]'
+    operator: 'GreaterThanOrEqual'
+    severity: 2
+  }
+  {
+    name: 'node-unpatched'
+    description: 'A node that is due for replacement has been blocked for a week. Run `nodesmith explain node/NAME`.'
+    marker: '[node-unpatched]'
+    operator: 'GreaterThanOrEqual'
+    severity: 3
+  }
 ]
 
 resource rules 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = [

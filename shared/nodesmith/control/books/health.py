@@ -18,6 +18,9 @@ class Signal(StrEnum):
     STOPPED = "[loop-stopped]"
     PODS_STUCK = "[pods-stuck]"
     MIGRATION_HALTED = "[migration-halted]"
+    IMAGE_FAILED = "[image-failed]"
+    NODE_UNPATCHED = "[node-unpatched]"
+    NOT_SCALING = "[not-scaling]"
 
 
 def announce(signal: Signal, cluster: str, message: str) -> None:
