@@ -1,8 +1,8 @@
 """One run of the loop over one cluster: what its steps share."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from datetime import datetime, timedelta
 
 from nodesmith.control.agenda import Agenda, amend_agenda, load_agenda
 from nodesmith.control.allowance import may_refresh
@@ -22,6 +22,10 @@ from nodesmith.model.snapshot import Objects
 LOOP_LEASE, REVIEW_LEASE, BOOKS_LEASE = "lease", "review-lease", "books-lease"
 
 
+class PolicyGone(StoreError):
+    """The cluster has no ClusterPolicy, which no retry will mend."""
+
+
 class Tick:
     def __init__(
         self,
@@ -38,7 +42,7 @@ class Tick:
         self.cluster, self.policy = policy.cluster, policy.spec
         self.aks = ports.aks(self.cluster)
         self.kubernetes = ports.kubernetes(self.cluster)
-        self._lease = lease
+        self._lease, self._renewed_at = lease, report.at
         self._stored_state = stored_state(ports.store, self.cluster)
         self.state = self._stored_state.load() or ClusterState()
         self.agenda = load_agenda(ports.store, self.cluster)
@@ -101,7 +105,24 @@ class Tick:
         return not can_wait or may_refresh(self.ports, self.cluster.subscription)
 
     def keep_lease(self) -> None:
+        now = self.now
         self._lease.renew()
+        self._renewed_at = now
+
+    def renewing_lease(self) -> AbstractContextManager[None]:
+        """Renews the lease in the background while the block runs.
+
+        It is for a planner's call alone: a run that hangs on I/O must lose its lease.
+        """
+        interval = timedelta(seconds=self.settings.lease_seconds / 3)
+
+        def renew_if_due() -> None:
+            if self.now - self._renewed_at >= interval:
+                with suppress(StoreError):  # The run finds out before it next acts.
+                    self.keep_lease()
+
+        every = getattr(self.ports.clock, "every", None)
+        return every(1, renew_if_due) if every else nullcontext()
 
     def save(self) -> None:
         """Raises Superseded if another run has taken over, so it comes before every act."""
@@ -147,10 +168,10 @@ def visit(
     lease_name: str = LOOP_LEASE,
     report: Report | None = None,
 ) -> Iterator[Tick]:
-    """Raises Superseded if another run holds that lease."""
+    """Starts a run. Raises Superseded if another holds that lease, and PolicyGone."""
     report = report or Report(cluster=cluster.name, at=ports.clock.now())
     if (policy := Registry(ports.store).policy(cluster)) is None:
-        raise StoreError(f"{cluster} has no ClusterPolicy")
+        raise PolicyGone(f"{cluster} has no ClusterPolicy")
     report.cluster, report.mode = policy.metadata.name, policy.spec.mode
     with leased(ports, settings, cluster, lease_name) as lease:
         yield Tick(ports, settings, policy, lease, report, lease_name)
