@@ -10,6 +10,7 @@ from nodesmith.control.books.history import forget_old
 from nodesmith.control.books.stocktaking import take_stock
 from nodesmith.control.documents import UnreadableError
 from nodesmith.control.entries import Entry
+from nodesmith.control.migrating.tenure import restore_tenure
 from nodesmith.control.ports import Ports
 from nodesmith.control.report import last_run
 from nodesmith.control.settings import Settings
@@ -50,6 +51,7 @@ def keep_books(ports: Ports, settings: Settings, cluster: ClusterId) -> bool:
         forget_old(ports.store, cluster, now, settings.history_days)
         books.tidied_at = now
         stored.save(books)
+    restore_tenure(ports, cluster)
     with visit(ports, settings, cluster, BOOKS_LEASE) as tick:
         take_stock(tick)
     return True

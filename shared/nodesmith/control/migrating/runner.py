@@ -8,7 +8,7 @@ from typing import Any
 
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.migrating import in_azure, in_cluster, in_waves
-from nodesmith.control.migrating.admission import carry_consent_past
+from nodesmith.control.migrating.admission import carry_consent_past, differences
 from nodesmith.control.migrating.inspecting import live_aspects
 from nodesmith.control.migrating.record import State, Task, stored_migration, tasks_for
 from nodesmith.control.migrating.run import Halt, Run, Wait
@@ -18,7 +18,7 @@ from nodesmith.control.ports import KubernetesError, Ports, StoreError
 from nodesmith.control.reading import read_nodes
 from nodesmith.control.settings import Settings
 from nodesmith.control.survey import survey
-from nodesmith.control.tick import visit
+from nodesmith.control.tick import PolicyGone, visit
 from nodesmith.migration.azure_steps import regrow
 from nodesmith.migration.rollback import return_pods, way_back
 from nodesmith.migration.steps import Act
@@ -64,6 +64,8 @@ def advance(
             run.save()
             keep_tenure(tick, migration)
             return answer(settings, not migration.state.is_at_work, rounds)
+    except PolicyGone:  # The timer starts another if the cluster is registered again.
+        return answer(settings, done=True)
     except StoreError:
         return answer(settings)
 
@@ -129,7 +131,11 @@ def _stop(run: Run) -> None:
 
 
 def _turn_back(run: Run) -> None:
-    migration = run.migration
+    tick, migration = run.tick, run.migration
+    if migration.final_aspects:  # It had ended, so others have been free to change the cluster.
+        now = live_aspects(tick.ports, tick.cluster, tick.policy)
+        if changed := differences(migration.final_aspects, now):
+            raise Halt(f"{changed} changed since it ended; cancel, and start another migration")
     last = migration.begun[-1] if migration.begun else None
     if not migration.one_wave:
         steps = way_back([task.trace for task in migration.begun])
@@ -137,11 +143,11 @@ def _turn_back(run: Run) -> None:
         steps = [regrow(pool.name, pool.count + wave.removed), return_pods(pool.name, wave.moved)]
     else:
         steps = []
-    read_nodes(run.tick)
-    migration.then = State.PAUSED
+    read_nodes(tick)
+    migration.then, migration.final_aspects = State.PAUSED, {}
     if not steps:
         raise Halt("nothing can be rolled back any more")
-    migration.undoing = tasks_for(steps, run.tick.nodes.values())
+    migration.undoing = tasks_for(steps, tick.nodes.values())
     migration.state = State.ROLLING_BACK
     run.note("rolling-back", f"Rolling back: {'; '.join(step.title for step in steps)}")
 

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from nodesmith.control.agenda import Agenda, Tenure, amend_agenda
+from nodesmith.control.agenda import Agenda, Tenure, amend_agenda, load_agenda
 from nodesmith.control.entries import Entry
-from nodesmith.control.migrating.record import Migration, stored_migration
+from nodesmith.control.migrating.record import Migration, read_migrations, stored_migration
 from nodesmith.control.pacing import Ticket, is_silent, ticket_for
 from nodesmith.control.ports import Ports
 from nodesmith.control.tick import Tick
@@ -13,7 +13,7 @@ from nodesmith.model.policy import ClusterId
 _HEARTBEAT = timedelta(seconds=30)
 # One that has ended can still be rolled back.
 _MIGRATIONS_REMEMBERED = 20
-# The hold is taken before the migration is stored. After this long, that will not follow.
+# The hold is taken before the migration is stored. After this long, that is unlikely to follow.
 _RECORD_FOLLOWS_IN = timedelta(minutes=2)
 
 
@@ -30,6 +30,26 @@ def take_tenure(ports: Ports, cluster: ClusterId, name: str, by: str) -> str:
 
     tenure = amend_agenda(ports.store, cluster, take).tenure
     return tenure.migration if tenure else ""
+
+
+def restore_tenure(ports: Ports, cluster: ClusterId) -> None:
+    """Give a free cluster back to a migration that has not ended, since only the holder runs.
+
+    An order can be stored after its hold has lapsed, and the agenda can be deleted.
+    """
+    if load_agenda(ports.store, cluster).tenure:
+        return
+    unended = [m for m in read_migrations(ports.store, cluster)[0] if not m.state.has_ended]
+    if not unended:
+        return
+    name, now = min(unended, key=lambda each: each.started_at).id, ports.clock.now()
+
+    def restore(agenda: Agenda) -> None:
+        if agenda.tenure is None:
+            agenda.tenure = Tenure(migration=name, since=now)
+            agenda.note(now, "migration-started", f"Migration {name} has the cluster again")
+
+    amend_agenda(ports.store, cluster, restore)
 
 
 def keep_tenure(tick: Tick, migration: Migration) -> None:
