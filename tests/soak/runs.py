@@ -91,7 +91,7 @@ class Dispatcher:
 class SkewedClock:
     def __init__(self, clock, dispatcher):
         self._clock, self._dispatcher = clock, dispatcher
-        self.sleep = clock.sleep
+        self.sleep, self.every = clock.sleep, clock.every
 
     def now(self):
         run = self._dispatcher.current
