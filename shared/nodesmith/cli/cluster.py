@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import msgspec
 import typer
 
 from nodesmith.cli.connection import chosen_clusters, open_app
@@ -10,6 +9,7 @@ from nodesmith.cli.output import ClusterName, Format, Output, age, print_json, p
 from nodesmith.cli.reconcile import print_report
 from nodesmith.cli.windows import print_drains
 from nodesmith.errors import InputError, NodesmithError
+from nodesmith.model.finding import dotted
 from nodesmith.model.policy import ClusterPolicy
 
 _ENTRIES_SHOWN = 15
@@ -72,16 +72,20 @@ def show(cluster: ClusterName, output: Output = Format.TABLE) -> None:
 
     running, registry = open_app()
     found, store = registry.find(cluster), running.ports.store
-    policy = registry.policy(found)
+    stored = registry.stored(found)
+    policy = (known := stored.blob.load()) and stored.document(known)
     run = last_run(store, found).load_if_readable()
     decision = last_decision(store, found).load_if_readable()
     agenda = load_agenda(store, found)
     drains = [drain_json(drain) for drain in agenda.drains.values()]
     if output is Format.JSON:
         runs = {"lastRun": run, "lastDecision": decision}
-        print_json({"policy": policy, **runs, "drains": drains, "journal": agenda.journal})
+        own = {"policy": policy, "unknownFields": list(map(dotted, stored.unknown))}
+        print_json({**own, **runs, "drains": drains, "journal": agenda.journal})
         return
-    say(yaml.safe_dump(msgspec.to_builtins(policy), sort_keys=False).rstrip())
+    say(yaml.safe_dump(policy, sort_keys=False).rstrip())
+    if stored.warning:
+        say(f"\nWarning: {stored.warning}")
     for title, report in (
         ("Last run", run),
         ("Last decision", None if decision == run else decision),
@@ -164,4 +168,5 @@ def resume(cluster: ClusterName) -> None:
     running, registry = open_app()
     registry.set_paused(found := registry.find(cluster), False)
     amend_agenda(running.ports.store, found, lambda a: lift_halts(a, running.ports.clock.now()))
-    say(f"{cluster}: resumed.")
+    (stored := registry.stored(found)).in_force()
+    say(f"{cluster}: still paused. {stored.warning}" if stored.warning else f"{cluster}: resumed.")

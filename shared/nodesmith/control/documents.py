@@ -28,8 +28,17 @@ class _Envelope(msgspec.Struct):
 class Stored(Generic[T]):
     """One blob. A save fails if the blob has changed since this object last read or wrote it."""
 
-    def __init__(self, store: Store, name: str, kind: type[T]) -> None:
-        self._store, self._name, self._kind = store, name, kind
+    def __init__(
+        self,
+        store: Store,
+        name: str,
+        kind: type[T],
+        decode: Callable[[msgspec.Raw], T] | None = None,
+        encode: Callable[[T], object] = lambda value: value,
+    ) -> None:
+        """`decode` and `encode` are for a kind that is not stored just as it is."""
+        self._store, self._name, self._encode = store, name, encode
+        self._decode = decode or (lambda data: msgspec.json.decode(data, type=kind))
         self._etag: str | None = None
         self._content = b""
 
@@ -55,7 +64,7 @@ class Stored(Generic[T]):
             raise ValueError(f"there is no format {envelope.version}")
         if not envelope.data:
             raise ValueError("it has no `data`")
-        value = msgspec.json.decode(envelope.data, type=self._kind)
+        value = self._decode(envelope.data)
         if _ZONELESS.search(content):  # Spares the walk, which costs more than decoding.
             _check_zones(msgspec.to_builtins(value, builtin_types=(datetime,)))
         return value
@@ -73,7 +82,7 @@ class Stored(Generic[T]):
             return None
 
     def save(self, value: T) -> None:
-        content = msgspec.json.encode({"version": FORMAT_VERSION, "data": value})
+        content = msgspec.json.encode({"version": FORMAT_VERSION, "data": self._encode(value)})
         if content != self._content:
             self._etag = self._store.write(self._name, content, self._etag)
             self._content = content

@@ -4,12 +4,10 @@ from collections.abc import Callable
 
 from msgspec import structs
 
-from nodesmith.control.documents import Stored
 from nodesmith.control.ports import Store
+from nodesmith.control.stored_policy import PREFIX, StoredPolicy
 from nodesmith.errors import InputError
-from nodesmith.model.policy import ClusterId, ClusterPolicy, PolicySpec
-
-_PREFIX = "policies/"
+from nodesmith.model.policy import ClusterId, ClusterPolicy, Mode, PolicyMetadata, PolicySpec
 
 
 class Registry:
@@ -17,12 +15,12 @@ class Registry:
         self._store = store
 
     def clusters(self) -> list[ClusterId]:
-        paths = (name.removeprefix(_PREFIX) for name in self._store.names(_PREFIX))
+        paths = (name.removeprefix(PREFIX) for name in self._store.names(PREFIX))
         parts = (path.removesuffix(".json").split("/") for path in sorted(paths))
         return [ClusterId(*each) for each in parts if len(each) == 3]
 
     def policy(self, cluster: ClusterId) -> ClusterPolicy | None:
-        return self._stored(cluster).load()
+        return self.stored(cluster).in_force()
 
     def required(self, cluster: ClusterId) -> ClusterPolicy:
         if (policy := self.policy(cluster)) is None:
@@ -30,13 +28,13 @@ class Registry:
         return policy
 
     def name_of(self, cluster: ClusterId) -> str:
-        policy = self._stored(cluster).load_if_readable()
+        policy = self.stored(cluster).blob.load_if_readable()
         return policy.metadata.name if policy else cluster.name
 
     def find(self, name: str) -> ClusterId:
         """By resource id, by the policy's name, or by the AKS cluster's name."""
         clusters = self.clusters()
-        policies = {c: self._stored(c).load_if_readable() for c in clusters}
+        policies = {c: self.stored(c).blob.load_if_readable() for c in clusters}
         named = [c for c, policy in policies.items() if policy and policy.metadata.name == name]
         matches = named or [c for c in clusters if name.lower() in (c.name, str(c).lower())]
         if len(matches) > 1:
@@ -49,19 +47,31 @@ class Registry:
         """A policy that does not mention the stop switch leaves it as it is."""
         self.check_name(policy.metadata.name, policy.cluster)
         if policy.spec.paused is not None:
-            return self._stored(policy.cluster).update(lambda _: policy)
-        return self._stored(policy.cluster).update(
+            return self.stored(policy.cluster).replace(lambda _: policy)
+        return self.stored(policy.cluster).replace(
             lambda old: _with_pause(policy, bool(old and old.spec.paused))
         )
 
+    def register(self, cluster: ClusterId, name: str, mode: Mode) -> None:
+        """Sets the name and the mode, and keeps the rest of a policy that is there."""
+
+        def changed(old: ClusterPolicy | None) -> ClusterPolicy:
+            policy = old or default_policy(cluster, name)
+            metadata = structs.replace(policy.metadata, name=name)
+            spec = structs.replace(policy.spec, mode=mode)
+            return structs.replace(policy, metadata=metadata, spec=spec)
+
+        self.check_name(name, cluster)
+        self.stored(cluster).blob.update(changed, strict=True)
+
     def check_name(self, name: str, cluster: ClusterId) -> None:
         for other in self.clusters():
-            theirs = self._stored(other).load_if_readable()
+            theirs = self.stored(other).blob.load_if_readable()
             if other != cluster and theirs and theirs.metadata.name == name:
                 raise InputError(f"the name {name} already stands for {other}")
 
     def remove(self, cluster: ClusterId) -> None:
-        self._store.delete(f"{_PREFIX}{cluster.key}.json")
+        self._store.delete(f"{PREFIX}{cluster.key}.json")
 
     def set_paused(self, cluster: ClusterId, paused: bool) -> None:
         self.amend(cluster, lambda spec: structs.replace(spec, paused=paused))
@@ -74,10 +84,15 @@ class Registry:
                 )
             return structs.replace(policy, spec=change(policy.spec))
 
-        self._stored(cluster).update(changed)
+        self.stored(cluster).blob.update(changed)
 
-    def _stored(self, cluster: ClusterId) -> Stored[ClusterPolicy]:
-        return Stored(self._store, f"{_PREFIX}{cluster.key}.json", ClusterPolicy)
+    def stored(self, cluster: ClusterId) -> StoredPolicy:
+        return StoredPolicy(self._store, cluster)
+
+
+def default_policy(cluster: ClusterId, name: str) -> ClusterPolicy:
+    spec = PolicySpec(str(cluster), paused=False)
+    return ClusterPolicy("nodesmith.io/v1", "ClusterPolicy", PolicyMetadata(name), spec)
 
 
 def _with_pause(policy: ClusterPolicy, paused: bool) -> ClusterPolicy:
