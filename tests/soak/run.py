@@ -13,6 +13,8 @@ from functools import partial
 from tests.soak.guards import GUARDS, without
 from tests.soak.simulation import Simulation
 
+_REPORTS_EVERY = 25
+
 
 def play(seed, guard=None):
     with without(guard):
@@ -26,22 +28,36 @@ def play(seed, guard=None):
     return seed, timeline.violations[:1], timeline.counts
 
 
+def _warm_up():
+    """What is imported lives for good, and the collector need not look at it after each seed."""
+    gc.set_threshold(200_000, 50, 1000)
+    Simulation(0)
+    gc.collect()
+    gc.freeze()
+
+
 def soak(seeds, minutes, jobs, guard=None):
     started, counts, failures, played = time.monotonic(), Counter(), [], 0
-    with ProcessPoolExecutor(jobs) as pool:
+
+    def report():
+        """Results come in order, so a batch that is interrupted has played these in a row."""
+        took, broken = time.monotonic() - started, dict(Counter(failures)) or "none"
+        print(f"{played} seeds from {seeds[0]} in {took:.0f} s; violations: {broken}", flush=True)
+
+    with ProcessPoolExecutor(jobs, initializer=_warm_up) as pool:
         for seed, violations, own in pool.map(partial(play, guard=guard), seeds):
             played, counts = played + 1, counts + own
             for rule, what in violations:
                 failures.append(rule)
                 print(f"seed {seed}: {rule}: {what}", flush=True)
+            if not (guard or played % _REPORTS_EVERY or played == len(seeds)):
+                report()
             if time.monotonic() - started > minutes * 60 or (guard and failures):
                 pool.shutdown(cancel_futures=True)
                 break
     if not guard:
         print(", ".join(f"{number} {what}" for what, number in counts.most_common()))
-        took = time.monotonic() - started
-        broken = dict(Counter(failures)) or "none"
-        print(f"{played} seeds from {seeds[0]} in {took:.0f} s; violations: {broken}")
+        report()
     return failures
 
 
@@ -56,8 +72,8 @@ def main():
         "--without", choices=[*GUARDS, "each"], help="remove a guard, which must be caught"
     )
     options = parser.parse_args()
-    gc.set_threshold(200_000, 50, 1000)
     if options.replay is not None:
+        _warm_up()
         with without(options.without):
             timeline = Simulation(options.replay).play()
         print(*timeline.lines, f"checksum {timeline.checksum:08x}", sep="\n")
