@@ -63,7 +63,7 @@ def reset(world):
     disowned = {"annotations": dict.fromkeys(helm_ownership("")["metadata"]["annotations"])}
     for body in kubectl.all("CustomResourceDefinition"):
         kubectl.patch("CustomResourceDefinition", body["metadata"]["name"], {"metadata": disowned})
-    workloads = ("Deployment", "StatefulSet", "PodDisruptionBudget", "CapacityBuffer")
+    workloads = ("Deployment", "StatefulSet", "Job", "PodDisruptionBudget", "CapacityBuffer")
     for kind in (
         *workloads,
         "VolumeAttachment",

@@ -4,6 +4,7 @@ from typing import Any
 
 from nodesmith.model.policy import ClusterId, ClusterPolicy, Mode, PolicyMetadata, PolicySpec
 from nodesmith.sandbox.kubectl import Object
+from nodesmith.sandbox.pod_runner import RUNS_FOR
 
 NODE_CLASS = """
 apiVersion: karpenter.azure.com/v1beta1
@@ -62,6 +63,20 @@ def deployment(
     return body
 
 
+def job(name: str, seconds: int, cpu: str = "2", memory: str = "1Gi", **fields: Any) -> Object:
+    """One pod, which succeeds after that long. `fields` are the pod's."""
+    body = _workload("Job", name, "default", pod_spec(cpu, memory, restartPolicy="Never", **fields))
+    del body["spec"]["selector"]
+    return annotated(body | {"apiVersion": "batch/v1"}, {RUNS_FOR: str(seconds)})
+
+
+def ignoring_disruption(job: Object) -> Object:
+    """An eviction then does not count against the Job's `backoffLimit`."""
+    rule = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}
+    job["spec"]["podFailurePolicy"] = {"rules": [rule]}
+    return job
+
+
 def daemon_set(name: str, cpu: str, memory: str, **fields: Any) -> Object:
     fields = {"tolerations": [{"operator": "Exists"}]} | fields
     return _workload("DaemonSet", name, "kube-system", pod_spec(cpu, memory, **fields))
@@ -79,7 +94,7 @@ def pod_budget(app: str, name: str = "", **spec: Any) -> Object:
 
 
 def annotated(workload: Object, annotations: dict[str, str]) -> Object:
-    workload["spec"]["template"]["metadata"]["annotations"] = annotations
+    workload["spec"]["template"]["metadata"].setdefault("annotations", {}).update(annotations)
     return workload
 
 

@@ -34,6 +34,7 @@ KINDS = {
     "Deployment": ("apis/apps/v1", "deployments", True),
     "StatefulSet": ("apis/apps/v1", "statefulsets", True),
     "DaemonSet": ("apis/apps/v1", "daemonsets", True),
+    "Job": ("apis/batch/v1", "jobs", True),
     "Lease": ("apis/coordination.k8s.io/v1", "leases", True),
     "NodePool": ("apis/karpenter.sh/v1", "nodepools", False),
     "NodeClaim": ("apis/karpenter.sh/v1", "nodeclaims", False),
@@ -63,6 +64,10 @@ def path_of(kind: str, name: str = "", namespace: str = "") -> str:
 
 def is_daemon(pod: Object) -> bool:
     return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
+
+
+def is_finished(pod: Object) -> bool:
+    return pod["status"]["phase"] in ("Succeeded", "Failed")
 
 
 class Kubectl:

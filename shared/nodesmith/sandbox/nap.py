@@ -16,7 +16,7 @@ from nodesmith.model.quantity import parse_quantity
 from nodesmith.sandbox.arm import pool_rules
 from nodesmith.sandbox.arm.cloud import Cloud
 from nodesmith.sandbox.arm.resources import Cluster, Pool
-from nodesmith.sandbox.kubectl import Kubectl, Object, is_daemon, path_of
+from nodesmith.sandbox.kubectl import Kubectl, Object, is_daemon, is_finished, path_of
 from nodesmith.sandbox.nap_add_on import AddOn
 
 _EMPTY_FOR = timedelta(seconds=60)
@@ -42,7 +42,7 @@ class Nap:
             labels, ready = node["metadata"]["labels"], node["status"]["conditions"][0]["status"]
             if REGISTERED in labels and INITIALIZED not in labels and ready == "True":
                 self._kubectl.patch("Node", name, {"metadata": {"labels": {INITIALIZED: "true"}}})
-        pods = [pod for pod in self._kubectl.all("Pod") if not is_daemon(pod)]
+        pods = [pod for pod in self._kubectl.all("Pod") if not (is_daemon(pod) or is_finished(pod))]
         for key, claim in list(claims.items()):
             pool, name = pools.get(claim.properties["nodeLabels"][NODE_POOL]), claim.vms[0].name
             if key not in registered or any(pod["spec"].get("nodeName") == name for pod in pods):

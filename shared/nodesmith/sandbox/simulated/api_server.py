@@ -3,6 +3,7 @@
 import re
 import threading
 from itertools import count
+from operator import itemgetter
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,8 +11,8 @@ import msgspec
 
 from nodesmith.control.ports import Clock
 from nodesmith.model.merging import merged
-from nodesmith.sandbox.kubectl import KINDS, Object
-from nodesmith.sandbox.pod_runner import time_text
+from nodesmith.sandbox.kubectl import KINDS, Kubectl, Object, is_finished
+from nodesmith.sandbox.pod_runner import condition, time_text
 from nodesmith.sandbox.simulated import rbac
 from nodesmith.sandbox.simulated.availability import covers, is_live, is_ready, pdb_status
 
@@ -19,6 +20,7 @@ _PATH = re.compile(
     r"/(api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?"
     r"(/status|/eviction|/scale)?"
 )
+_FIELD_TEST = re.compile(r"([\w.]+)(!?=)([^,]*)")
 _CRD = "CustomResourceDefinition"
 _KIND_OF = {(api, plural): kind for kind, (api, plural, _) in KINDS.items()}
 
@@ -72,10 +74,16 @@ class ApiServer:
         metadata = body["metadata"]
         self.changed(body)
         now = now or body.get("spec", {}).get("terminationGracePeriodSeconds") == 0
-        if kind == "Pod" and body["spec"].get("nodeName") and not now:
+        if kind == "Pod" and body["spec"].get("nodeName") and not (now or is_finished(body)):
             metadata["deletionTimestamp"] = time_text(self._clock.now())
         else:
             del self.objects[kind][metadata.get("namespace", ""), metadata["name"]]
+
+    def mark_disrupted(self, pod: Object, reason: str) -> None:
+        """A Job's pod failure policy can tell such an end from the pod's own failure."""
+        target = condition("DisruptionTarget", True, self._clock.now()) | {"reason": reason}
+        others = (c for c in pod["status"].get("conditions", ()) if c["type"] != target["type"])
+        pod["status"] = pod["status"] | {"conditions": [*others, target]}
 
     def _handle(self, method: str, url: str, body: Any) -> tuple[int, Object]:
         parts = urlsplit(url)
@@ -104,8 +112,10 @@ class ApiServer:
             uid = current["metadata"]["uid"]
             if options.get("preconditions", {}).get("uid", uid) != uid:
                 return 409, {"message": "Precondition failed: UID in precondition"}
-            if method == "POST" and (refusal := self._refusal_to_evict(current)):
-                return refusal
+            if method == "POST":
+                if refusal := self._refusal_to_evict(current):
+                    return refusal
+                self.mark_disrupted(current, "EvictionByEvictionAPI")
             self.delete(kind, current, now=query.get("gracePeriodSeconds") == "0")
             if "gracePeriodSeconds" in options:
                 current["metadata"]["deletionGracePeriodSeconds"] = options["gracePeriodSeconds"]
@@ -143,20 +153,43 @@ class ApiServer:
             return 429, {"message": "Cannot evict pod as it would violate its disruption budget."}
         return None
 
+    def select(self, kind: str, namespace: str, fields: str) -> list[tuple[str, Object]]:
+        """The stored objects themselves, with their keys and in the order of those."""
+        objects = self.objects[kind].items()
+        found = [("/".join(key), body) for key, body in objects if namespace in ("", key[0])]
+        for path, sign, value in _FIELD_TEST.findall(fields):
+            steps, wanted = path.split("."), sign == "="
+            found = [pair for pair in found if (_field(pair[1], steps) == value) == wanted]
+        return sorted(found, key=itemgetter(0))
+
     def _list(self, kind: str, namespace: str, query: dict[str, str]) -> Object:
-        tests = re.findall(r"([\w.]+)(!?=)([^,]*)", query.get("fieldSelector", ""))
-        after = query.get("continue", "")
+        after, labels = query.get("continue", ""), query.get("labelSelector")
         found = [
-            ("/".join(key), body)
-            for key, body in self.objects[kind].items()
-            if namespace in ("", key[0])
-            if all((_field(body, path) == value) == (sign == "=") for path, sign, value in tests)
-            if "labelSelector" not in query or _has_labels(body, query["labelSelector"])
+            (key, body)
+            for key, body in self.select(kind, namespace, query.get("fieldSelector", ""))
+            if key > after and (not labels or _has_labels(body, labels))
         ]
-        found = sorted((pair for pair in found if pair[0] > after), key=lambda pair: pair[0])
         page = found[: int(query.get("limit", len(found)))]
         more = {"continue": page[-1][0]} if len(page) < len(found) else {}
         return {"metadata": more, "items": [body for _, body in page]}
+
+
+class Informer(Kubectl):
+    """For the stand-ins, which list at every step and change no object that they have listed."""
+
+    def __init__(self, server: ApiServer) -> None:
+        super().__init__(server)
+        self._server = server
+        self._lists: dict[tuple[str, str], tuple[int, list[Object]]] = {}
+
+    def all(self, kind: str, fields: str = "") -> list[Object]:
+        server = self._server
+        with server.lock:
+            version, items = self._lists.get((kind, fields), (-1, []))
+            if version != server.version:
+                items = [dict(body) for _, body in server.select(kind, "", fields)]
+                self._lists[kind, fields] = server.version, items
+            return items
 
 
 class AsUser:
@@ -176,8 +209,8 @@ class AsUser:
         return 403, msgspec.json.encode({"message": f"forbidden: User {self._user} cannot do that"})
 
 
-def _field(body: Any, path: str) -> str:
-    for step in path.split("."):
+def _field(body: Any, steps: list[str]) -> str:
+    for step in steps:
         body = body.get(step, {})
     return str(body or "")
 

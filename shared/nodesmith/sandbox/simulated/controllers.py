@@ -15,10 +15,12 @@ from nodesmith.model.nodes import Node
 from nodesmith.sandbox.kubectl import Object
 from nodesmith.sandbox.simulated.api_server import ApiServer
 from nodesmith.sandbox.simulated.availability import endpoint_slice, is_live, is_ready, pdb_status
-from nodesmith.sandbox.simulated.scheduler import Scheduler, admits
+from nodesmith.sandbox.simulated.jobs import JobController
+from nodesmith.sandbox.simulated.scheduler import UNSCHEDULABLE, Scheduler, admits
 from nodesmith.scheduling.taints import NOT_READY
 
-_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet")
+_WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job")
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 class Controllers:
@@ -28,6 +30,7 @@ class Controllers:
         self._settled_at = -1
         self._by_owner: dict[str, list[Object]] = {}
         self._models: dict[str, Any] = {}
+        self._jobs = JobController(api, self._create_job_pod)
 
     def step(self) -> None:
         with self._api.lock:
@@ -46,16 +49,19 @@ class Controllers:
                 self._keep_ordinals(body)
             for body in self._all("DaemonSet"):
                 self._cover_nodes(body, nodes)
+            self._jobs.step()
             self._schedule(nodes)
             self._report_availability()
 
     def _all(self, kind: str) -> list[Object]:
         return list(self._api.objects[kind].values())
 
-    def _model(self, body: Object, schema: type[NodeObject | PodObject]) -> Any:
+    def _model(self, body: Object, schema: type[NodeObject | PodObject | Workload]) -> Any:
         uid, version = body["metadata"]["uid"], body["metadata"]["resourceVersion"]
         if self._models.get(uid, ("",))[0] != version:
-            self._models[uid] = version, msgspec.convert(body, schema).model()
+            read = msgspec.convert(body, schema)
+            read = read.pod_object() if isinstance(read, Workload) else read
+            self._models[uid] = version, read.model()
         return self._models[uid][1]
 
     def _taint_if_not_ready(self, body: Object) -> Node:
@@ -72,6 +78,7 @@ class Controllers:
         owners = {"", *(b["metadata"]["uid"] for kind in _WORKLOADS for b in self._all(kind))}
         for pod in self._all("Pod"):
             if (node := pod["spec"].get("nodeName")) and node not in nodes:
+                self._api.mark_disrupted(pod, "DeletionByPodGC")
                 self._api.delete("Pod", pod, now=True)
             elif _owner(pod) not in owners and is_live(pod):
                 self._api.delete("Pod", pod)
@@ -128,14 +135,26 @@ class Controllers:
                 self._create_pod(stateful_set, owners, name)
 
     def _cover_nodes(self, daemon_set: Object, nodes: list[Node]) -> None:
-        needs = msgspec.convert(daemon_set, Workload).pod_object().model().needs
-        covered = {pod["spec"]["nodeName"] for pod in self._pods_of(daemon_set)}
+        needs = self._model(daemon_set, Workload).needs
+        covered = {_node_of_daemon(pod): pod for pod in self._pods_of(daemon_set)}
+        for name in sorted(covered.keys() - {node.name for node in nodes}):
+            self._api.delete("Pod", covered[name])
         owners = _references(daemon_set, "DaemonSet", daemon_set["metadata"]["name"])
         for node in nodes:
             if node.name not in covered and admits(node, needs):
                 pod = self._create_pod(daemon_set, owners)
-                pod["spec"]["nodeName"] = node.name
                 pod["metadata"]["labels"]["pod-template-generation"] = "1"
+                if all(n <= node.allocatable.get(r, 0) for r, n in needs.requests.items()):
+                    pod["spec"]["nodeName"] = node.name
+                else:
+                    pod["spec"]["affinity"] = _affinity_for(node.name)
+                    pod["status"]["conditions"] = copy.deepcopy(UNSCHEDULABLE)
+
+    def _create_job_pod(self, job: Object) -> Object:
+        name = job["metadata"]["name"]
+        pod = self._create_pod(job, _references(job, "Job", name))
+        pod["metadata"].setdefault("labels", {})["batch.kubernetes.io/job-name"] = name
+        return pod
 
     def _create_pod(self, owner: Object, owners: list[Object], name: str = "") -> Object:
         metadata, pod = owner["metadata"], copy.deepcopy(owner["spec"]["template"])
@@ -166,6 +185,18 @@ class Controllers:
 
 def _resources(pod: Object) -> list[Any]:
     return [container.get("resources") for container in pod["spec"]["containers"]]
+
+
+def _affinity_for(node: str) -> Object:
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    return {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [term]}}}
+
+
+def _node_of_daemon(pod: Object) -> str:
+    if name := pod["spec"].get("nodeName"):
+        return str(name)
+    (term,) = pod["spec"]["affinity"]["nodeAffinity"][_REQUIRED]["nodeSelectorTerms"]
+    return str(term["matchFields"][0]["values"][0])
 
 
 def _owner(body: Object) -> str:

@@ -6,21 +6,20 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from nodesmith.model.labels import HELD
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Needs, Pod
 from nodesmith.model.quantity import CPU, MEMORY, total
 from nodesmith.model.requirements import term_matches
 from nodesmith.model.topology import PodSelector, Spread
 from nodesmith.sandbox.kubectl import Object
-from nodesmith.scheduling.taints import SOFT, lasting_taints, untolerated
+from nodesmith.scheduling.taints import CORDON, SOFT, untolerated
 
-_UNSCHEDULABLE = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
+UNSCHEDULABLE = [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]
 
 
 def admits(node: Node, needs: Needs) -> bool:
     """By all the taints that it has now, and not only those that the planner expects to last."""
-    taints = (*lasting_taints(node, ()), *(t for t in node.taints if t.key == HELD))
+    taints = (*node.taints, CORDON) if node.cordoned else node.taints
     return _is_selected(node, needs) and untolerated(taints, needs.tolerations) is None
 
 
@@ -53,7 +52,7 @@ class Scheduler:
         elif pod.unschedulable:
             return False
         body["status"]["conditions"] = (
-            [] if "nodeName" in body["spec"] else copy.deepcopy(_UNSCHEDULABLE)
+            [] if "nodeName" in body["spec"] else copy.deepcopy(UNSCHEDULABLE)
         )
         return True
 

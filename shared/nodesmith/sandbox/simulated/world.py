@@ -19,7 +19,7 @@ from nodesmith.sandbox.granting import grant
 from nodesmith.sandbox.kubectl import Kubectl
 from nodesmith.sandbox.kubelet import Kubelets
 from nodesmith.sandbox.nap import Nap
-from nodesmith.sandbox.simulated.api_server import ApiServer, AsUser
+from nodesmith.sandbox.simulated.api_server import ApiServer, AsUser, Informer
 from nodesmith.sandbox.simulated.azure import DirectAks, DirectCompute
 from nodesmith.sandbox.simulated.clock import VirtualClock
 from nodesmith.sandbox.simulated.controllers import Controllers
@@ -44,15 +44,17 @@ class SimulatedCluster:
         self.kubectl = Kubectl(self.api)
         self.kubectl.apply(*cluster_setup.karpenter_crds(None))
         self.kubectl.apply(fixtures.NODE_CLASS, *fixtures.node_agents())
-        self._kubelets = Kubelets(cloud, self.in_azure, self.kubectl)
+        informer = Informer(self.api)
+        self._kubelets = Kubelets(cloud, self.in_azure, informer)
         self._controllers = Controllers(self.api)
-        self.nap = Nap(cloud, self.in_azure, self.kubectl)
+        self.nap = Nap(cloud, self.in_azure, informer)
         self._pods_run_at = -1
 
     def step(self) -> None:
         self.nap.step()
         self._kubelets.tend_nodes()
-        if self._pods_run_at != self.api.version or self._kubelets.pods.waiting:
+        now, waiting = self._cloud.clock.now(), self._kubelets.pods.waiting.values()
+        if self._pods_run_at != self.api.version or any(until <= now for until in waiting):
             self._pods_run_at = self.api.version
             self._kubelets.run_pods()
         self._controllers.step()
