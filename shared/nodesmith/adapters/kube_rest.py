@@ -25,6 +25,7 @@ LISTS = {
     "Deployment": "/apis/apps/v1/deployments",
     "StatefulSet": "/apis/apps/v1/statefulsets",
     "ReplicaSet": "/apis/apps/v1/replicasets",
+    "Job": "/apis/batch/v1/jobs",
     "PodDisruptionBudget": "/apis/policy/v1/poddisruptionbudgets",
     "EndpointSlice": "/apis/discovery.k8s.io/v1/endpointslices",
     "VolumeAttachment": "/apis/storage.k8s.io/v1/volumeattachments",
@@ -98,13 +99,18 @@ class Rest:
             raise _failure(method, path, message)
         return status, message
 
-    def items(self, path: str, optional: bool = False, **selectors: str) -> list[msgspec.Raw]:
-        """Every page, or an error. An `optional` kind may have no CRD in the cluster."""
+    def items(
+        self, path: str, optional: bool = False, forbidden_is_none: bool = False, **selectors: str
+    ) -> list[msgspec.Raw]:
+        """Every page, or an error. An `optional` kind may have no CRD in the cluster.
+
+        `forbidden_is_none` is for a kind that is safe to do without, where a role lacks it.
+        """
         items: list[msgspec.Raw] = []
         query = {"limit": str(_PAGE_SIZE), **selectors}
         while True:
-            absent = (404,) if optional and "continue" not in query else ()
-            page = self._page(path, query, absent)
+            absent = (404,) * optional + (403,) * forbidden_is_none
+            page = self._page(path, query, () if "continue" in query else absent)
             items += page.items or ()
             if not page.metadata.next_page:
                 return items
@@ -114,7 +120,7 @@ class Rest:
         """From the server's memory. A consistent read may have to search all of etcd."""
         page = self._page(path, {"resourceVersion": "0", **selectors})
         if page.metadata.next_page:
-            return self.items(path, False, **selectors)
+            return self.items(path, False, False, **selectors)
         return page.items or []
 
     def first_cached(
@@ -126,7 +132,7 @@ class Rest:
         return page.items or [], not page.metadata.next_page
 
     def dicts(self, path: str, fields: str = "", optional: bool = False) -> list[dict[str, Any]]:
-        items = self.items(path, optional, **({"fieldSelector": fields} if fields else {}))
+        items = self.items(path, optional, False, **({"fieldSelector": fields} if fields else {}))
         return [msgspec.json.decode(item) for item in items]
 
     def _page(self, path: str, query: dict[str, str], absent: Container[int] = ()) -> _Page:

@@ -15,9 +15,12 @@ from nodesmith.disruption.protection import occupant
 from nodesmith.manifests.availability import EndpointSlice, ServiceObject, VolumeAttachment
 from nodesmith.manifests.buffers import CapacityBuffer
 from nodesmith.manifests.bundle import CUSTOM, SCHEMAS, WORKLOADS, Bundle
+from nodesmith.manifests.local_data import with_local_volumes
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
 from nodesmith.manifests.redacting import redacted
+from nodesmith.manifests.storage import Claim, PersistentVolume
+from nodesmith.manifests.workloads import Workload, controllers_to_ask, with_waivers
 from nodesmith.model.availability import Service
 from nodesmith.model.digest import digest
 from nodesmith.model.finding import Finding, Subject
@@ -77,12 +80,14 @@ class KubernetesCluster:
     def dump(self) -> list[dict[str, Any]]:
         found: dict[str, list[dict[str, Any]]] = {}
         kinds = (*_STANDING, *_FOR_PLANNING, *_FOR_MOVES, *_FOR_SIZING, *CUSTOM)
-        for kind in (*kinds, "PriorityClass", "NodeClaim", "CapacityBuffer", *_BUFFER_SOURCES):
+        others = ("Job", "PriorityClass", "NodeClaim", "CapacityBuffer", *_BUFFER_SOURCES)
+        for kind in (*kinds, *others):
             if kind in found or (
                 kind not in kinds and kind in _BUFFER_SOURCES and not found["CapacityBuffer"]
             ):
                 continue
-            items = self._rest.items(LISTS[kind], optional=kind in (*_OPTIONAL, *CUSTOM))
+            is_optional = kind in (*_OPTIONAL, *CUSTOM)
+            items = self._rest.items(LISTS[kind], is_optional, forbidden_is_none=kind == "Job")
             try:
                 found[kind] = [
                     redacted(kind, api_version(kind), msgspec.json.decode(item)) for item in items
@@ -100,6 +105,8 @@ class KubernetesCluster:
             self._read(bundle, sorted(sources - {*kinds}))
         if buffers or not all(pod.spec.node_name for pod in bundle.of("Pod", PodObject)):
             self._read(bundle, if_pending)
+        if "PodDisruptionBudget" in kinds:
+            self._read_controllers(bundle, kinds)
         for kind in CUSTOM:
             for item in map(bytes, self._rest.items(LISTS[kind], optional=True)):
                 try:
@@ -108,6 +115,17 @@ class KubernetesCluster:
                     bundle.set_aside(kind, msgspec.json.decode(item)["metadata"]["name"], error)
         bundle.findings = [each for each in bundle.findings if each.code != "not-applied"]
         return bundle
+
+    def _read_controllers(self, bundle: Bundle, known: Sequence[str]) -> None:
+        """Add the Jobs and StatefulSets that may waive what keeps a pod on its node."""
+        owners = {pod.metadata.owner.kind for pod in bundle.of("Pod", PodObject)}
+        for kind in sorted(owners & {"Job", "StatefulSet"} - {*known}):
+            for workload in self._workloads(kind):
+                bundle.put(kind, workload)
+
+    def _workloads(self, kind: str, namespace: str = "") -> list[Workload]:
+        items = self._rest.items(in_namespace(kind, namespace), forbidden_is_none=kind == "Job")
+        return [structs.replace(_decode(item, Workload), kind=kind) for item in items]
 
     def unbound_pods(self) -> list[Pod]:
         return _pods(self._rest.cached(LISTS["Pod"], fieldSelector="spec.nodeName="))
@@ -134,7 +152,18 @@ class KubernetesCluster:
             _pods(self._rest.items(LISTS["Pod"], fieldSelector=f"spec.nodeName={name}"))
             for name in ("", node)
         )
-        return [*(pod for pod in unbound if pod.nominated_node == node), *bound]
+        places = sorted({(each.kind, each.namespace) for each in controllers_to_ask(bound)})
+        controllers = [each for place in places for each in self._workloads(*place)]
+        nominated = (pod for pod in unbound if pod.nominated_node == node)
+        return [*nominated, *with_waivers(bound, controllers)]
+
+    def with_local_volumes(self, nodes: Sequence[Node]) -> Sequence[Node]:
+        items = self._rest.items(LISTS["PersistentVolume"])
+        volumes = [_decode(item, PersistentVolume) for item in items]
+        if not any(node.local_volumes for node in with_local_volumes(nodes, volumes, ())):
+            return nodes
+        claims = self._rest.items(LISTS["PersistentVolumeClaim"])
+        return with_local_volumes(nodes, volumes, (_decode(item, Claim) for item in claims))
 
     def node(self, name: str) -> Node | None:
         data = self._rest.send("GET", _node_path(name), tolerate=(404,))

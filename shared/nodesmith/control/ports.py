@@ -101,6 +101,9 @@ class Kubernetes(Protocol):
 
     def node(self, name: str) -> Node | None: ...
 
+    def with_local_volumes(self, nodes: Sequence[Node]) -> Sequence[Node]:
+        """Return the nodes with their `local_volumes`, which only a read for moves fills in."""
+
     def lease_renewed(self, name: str) -> datetime | None:
         """When a leader-election Lease of that name, in any namespace, was last renewed."""
 

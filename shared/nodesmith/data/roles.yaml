@@ -59,6 +59,7 @@ kubernetes:
   - {apiGroups: [""], resources: [pods, podtemplates, services, namespaces], verbs: [list]}
   - {apiGroups: [""], resources: [limitranges, persistentvolumeclaims, persistentvolumes], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}

@@ -14,6 +14,7 @@ from nodesmith.manifests.buffers import CapacityBuffer, TemplateObject
 from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.kinds import GROUPS, misspelling
 from nodesmith.manifests.limits import check_counts
+from nodesmith.manifests.local_data import with_local_volumes
 from nodesmith.manifests.nodeclasses import read_node_class
 from nodesmith.manifests.nodepools import read_node_pool
 from nodesmith.manifests.nodes import CsiNode, NodeObject, unregistered_claims
@@ -24,7 +25,13 @@ from nodesmith.manifests.saved import SNAPSHOT, Saved, read_saved
 from nodesmith.manifests.schema import Named
 from nodesmith.manifests.storage import Claim, PersistentVolume, StorageClass
 from nodesmith.manifests.usage import Hpa, PodMetrics, Vpa
-from nodesmith.manifests.workloads import Workload, as_they_run, surviving, with_replicas
+from nodesmith.manifests.workloads import (
+    Workload,
+    as_they_run,
+    surviving,
+    with_replicas,
+    with_waivers,
+)
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.merging import value_at
 from nodesmith.model.nodepools import NodeClass, NodePool
@@ -188,17 +195,17 @@ class Bundle:
         live = surviving((pod.model() for pod in self.of("Pod", PodObject)), workloads, admission)
         written = (admission.admit(pod).model() for pod in files.of("Pod", PodObject))
         pods = list({pod.key: pod for pod in (*live, *written)}.values())
-        storage = Storage(
-            both.of("PersistentVolumeClaim", Claim),
-            both.of("PersistentVolume", PersistentVolume),
-            both.of("StorageClass", StorageClass),
-        )
+        claims = both.of("PersistentVolumeClaim", Claim)
+        volumes = both.of("PersistentVolume", PersistentVolume)
+        storage = Storage(claims, volumes, both.of("StorageClass", StorageClass))
         limits = {each.metadata.name: each.limits() for each in both.of("CSINode", CsiNode)}
         nodes = tuple(n.model(limits.get(n.metadata.name)) for n in both.of("Node", NodeObject))
+        nodes = with_local_volumes(nodes, volumes, claims) if volumes else nodes
+        replicas = with_waivers(with_replicas(pods, workloads, admission), both.workloads())
         daemons = (each.replica(admission) for each in both.of("DaemonSet", Workload))
         headroom, faults = both._headroom(admission)
         return Objects(
-            pods=storage.bind(list(with_replicas(pods, workloads, admission))),
+            pods=storage.bind(list(replicas)),
             nodes=nodes + unregistered_claims(both.of("NodeClaim", NodeObject), nodes),
             daemon_sets=tuple(as_they_run(daemons, pods)),
             node_pools=tuple(both.of("NodePool", NodePool)),
@@ -214,6 +221,11 @@ class Bundle:
                 for each in both.of("Deployment", Workload)
             },
             is_whole=self.live or files.live,
+            invalid_node_pools=tuple(
+                each.subject.name
+                for each in both.findings
+                if each.code == "invalid" and each.subject and each.subject.kind == "NodePool"
+            ),
         )
 
     def _headroom(self, admission: Admission) -> tuple[list[Pod], list[Finding]]:

@@ -28,11 +28,18 @@ class Port(Schema, frozen=True):
     host_ip: str = field(default="", name="hostIP")
 
 
+class Mount(Schema, frozen=True):
+    name: str = ""
+    mount_path: str = ""
+    read_only: bool = False
+
+
 class Container(Schema, frozen=True):
     name: str = ""
     resources: ResourceRequirements = ResourceRequirements()
     restart_policy: str = ""
     ports: tuple[Port, ...] = ()
+    volume_mounts: tuple[Mount, ...] = ()
 
     @property
     def is_sidecar(self) -> bool:

@@ -13,6 +13,7 @@ from nodesmith.manifests.containers import (
     ResourceRequirements,
     peak_requests,
 )
+from nodesmith.manifests.local_data import pod_data
 from nodesmith.manifests.schema import (
     Condition,
     Metadata,
@@ -84,6 +85,9 @@ class PodObject(Schema, frozen=True):
     def model(self) -> Pod:
         metadata, status = self.metadata, self.status
         cost = metadata.annotations.get(labels.DELETION_COST, "0")
+        containers = (*self.spec.init_containers, *self.spec.containers)
+        host_paths, empty_dirs = pod_data(self.spec.volumes, containers, metadata.annotations)
+        safe_to_evict = metadata.annotations.get(labels.SAFE_TO_EVICT)
         return Pod(
             namespace=metadata.namespace,
             name=metadata.required_name(),
@@ -101,10 +105,15 @@ class PodObject(Schema, frozen=True):
             finished=status.phase in ("Succeeded", "Failed"),
             started_at=within_calendar(status.start_time),
             do_not_disrupt=metadata.annotations.get(labels.DO_NOT_DISRUPT, ""),
-            safe_to_evict=metadata.annotations.get(labels.SAFE_TO_EVICT) != "false",
+            safe_to_evict=safe_to_evict != "false",
             ready=self._is_ready(),
             grace_seconds=min(max(self.spec.termination_grace_period_seconds, 0), 10**8),
             deletion_cost=int(cost) if re.fullmatch("-?[0-9]{1,10}", cost) else 0,
+            running=status.phase == "Running",
+            runs_job=metadata.owner.kind == "Job" and safe_to_evict != "true",
+            host_paths=host_paths,
+            empty_dirs=empty_dirs,
+            containers=tuple(each.name for each in containers) if empty_dirs else (),
         )
 
     def _is_ready(self) -> bool:

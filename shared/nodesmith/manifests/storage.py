@@ -49,11 +49,23 @@ class Ephemeral(Schema, frozen=True):
     volume_claim_template: Claim = Claim()
 
 
+class HostPath(Schema, frozen=True):
+    path: str = ""
+    type: str = ""
+
+
+class EmptyDirSource(Schema, frozen=True):
+    # Empty for the node's disk.
+    medium: str = ""
+
+
 class PodVolume(Schema, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimReference | None = None
     ephemeral: Ephemeral | None = None
     azure_disk: Present | None = None
+    host_path: HostPath | None = None
+    empty_dir: EmptyDirSource | None = None
 
     def model(self) -> Volume | None:
         if self.persistent_volume_claim:
@@ -72,17 +84,32 @@ class VolumeAffinity(Schema, frozen=True):
     required: NodeSelector | None = None
 
 
+class BoundClaim(Schema, frozen=True):
+    name: str = ""
+    namespace: str = "default"
+
+
 class VolumeSpec(Schema, frozen=True):
     csi: Csi = Csi()
     azure_disk: Present | None = None
     storage_class_name: str = ""
-    claim_ref: Present | None = None
+    claim_ref: BoundClaim | None = None
+    local: Present | None = None
+    host_path: Present | None = None
     node_affinity: VolumeAffinity = VolumeAffinity()
 
 
 class PersistentVolume(Schema, frozen=True):
     metadata: Metadata
     spec: VolumeSpec = VolumeSpec()
+    status: ClaimStatus = ClaimStatus()
+
+    @property
+    def bound_claim(self) -> str:
+        claim, is_bound = self.spec.claim_ref, self.status.phase in ("", "Bound")
+        if claim is None:
+            return self.metadata.name * (self.status.phase == "Bound")
+        return f"{claim.namespace}/{claim.name}" * is_bound
 
     @property
     def driver(self) -> str:

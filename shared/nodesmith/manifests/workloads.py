@@ -9,12 +9,14 @@ from msgspec import Meta, structs
 
 from nodesmith.manifests.admission import Admission
 from nodesmith.manifests.containers import most
+from nodesmith.manifests.jobs import PodFailurePolicy
 from nodesmith.manifests.limits import MAX_PODS, check_replicas
 from nodesmith.manifests.pods import PodObject, PodSpec
 from nodesmith.manifests.schema import Condition, Metadata, Schema
 from nodesmith.manifests.storage import Claim
 from nodesmith.model.digest import digest
 from nodesmith.model.finding import Subject
+from nodesmith.model.labels import SAFE_TO_EVICT
 from nodesmith.model.pods import POD_NAME, Pod
 from nodesmith.model.taints import Toleration
 
@@ -68,6 +70,7 @@ class WorkloadSpec(Schema, frozen=True):
     suspend: bool = False
     paused: bool = False
     strategy: Strategy = Strategy()
+    pod_failure_policy: PodFailurePolicy = PodFailurePolicy()
 
 
 class WorkloadStatus(Schema, frozen=True):
@@ -127,7 +130,13 @@ class Workload(Schema, frozen=True):
             for claim in self.spec.volume_claim_templates
         )
         return structs.replace(
-            pod, needs=needs, volumes=volumes, owner_kind=self.kind, owner_name=pod.name
+            pod,
+            needs=needs,
+            volumes=volumes,
+            owner_kind=self.kind,
+            owner_name=pod.name,
+            runs_job=self.kind == "Job"
+            and self.spec.template.metadata.annotations.get(SAFE_TO_EVICT) != "true",
         )
 
 
@@ -137,6 +146,36 @@ def controller_of(pod: Pod) -> Subject:
     if pod.owner_kind == "ReplicaSet" and pod.owner_name.endswith(suffix):
         return Subject("Deployment", pod.owner_name.removesuffix(suffix), pod.namespace)
     return Subject(pod.owner_kind, pod.owner_name, pod.namespace)
+
+
+def controllers_to_ask(pods: Iterable[Pod]) -> set[Subject]:
+    """Return the controllers that `with_waivers` needs for these pods."""
+    at_risk = (pod for pod in pods if not pod.finished and _may_be_waived(pod))
+    kinds = ("Job", "Deployment", "StatefulSet")
+    return {controller for controller in map(controller_of, at_risk) if controller.kind in kinds}
+
+
+def with_waivers(pods: Iterable[Pod], workloads: Iterable[Workload]) -> Iterator[Pod]:
+    """Yield the pods, less the work and data that their controllers show to be expendable."""
+    controllers = {workload.identity: workload.spec for workload in workloads}
+    for pod in pods:
+        if _may_be_waived(pod) and (spec := controllers.get(controller_of(pod))):
+            written = spec.template.spec
+            own = {each.name for each in (*written.init_containers, *written.containers)}
+            # A container that the template lacks was injected, unless it is of another revision.
+            injected = set(pod.containers) - own if own <= set(pod.containers) else set()
+            pod = structs.replace(
+                pod,
+                runs_job=pod.runs_job and not spec.pod_failure_policy.ignores_disruption,
+                empty_dirs=tuple(
+                    e for e in pod.empty_dirs if not injected.issuperset(e.containers)
+                ),
+            )
+        yield pod
+
+
+def _may_be_waived(pod: Pod) -> bool:
+    return pod.runs_job or len(pod.containers) > 1
 
 
 def with_replicas(

@@ -31,6 +31,7 @@ AWS_PREFIXES = ("karpenter.k8s.aws/", "eks.amazonaws.com/")
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SAFE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 # On a workload: `apply` lets nodesmith set its requests, and `off` leaves it out of the advice.
@@ -50,7 +51,9 @@ RESERVED = "nodesmith.io/reserved"
 QUEUED = "nodesmith.io/queued"
 # The same, on every node that a running migration has yet to drain.
 MIGRATING = "nodesmith.io/migrating"
-TIMED_TAINTS = (REMOVING, DRAINING, RESERVED, QUEUED, MIGRATING)
+# The same, on a node that will be replaced once its Jobs have finished.
+WAITING = "nodesmith.io/waiting"
+TIMED_TAINTS = (REMOVING, DRAINING, RESERVED, QUEUED, MIGRATING, WAITING)
 # On a pod of ours that has NAP launch a node: the deadline, a dot, and its drain's id.
 PLACEHOLDER = "nodesmith.io/placeholder"
 OWN_NAMESPACE = "nodesmith"

@@ -47,6 +47,8 @@ class Node(Struct, frozen=True):
     notice: Notice | None = None
     # For a node of an agent pool that was handed over: the NodePool whose settings apply.
     handed_to: str = ""
+    # The PersistentVolumeClaims whose data is on its own disks.
+    local_volumes: tuple[str, ...] = ()
 
     @property
     def governor(self) -> str:

@@ -23,6 +23,12 @@ class Volume(Struct, frozen=True):
     storage_class: str | None = None
 
 
+class EmptyDir(Struct, frozen=True):
+    name: str
+    # Those that mount it outside the scratch directories.
+    containers: tuple[str, ...]
+
+
 class Needs(Struct, frozen=True, cache_hash=True):
     """What a pod asks of a node. Pods with equal needs are planned as one group."""
 
@@ -86,6 +92,16 @@ class Pod(Struct, frozen=True):
     deletion_cost: int = 0
     # It mounts a volume that a second copy could not, or should not, mount beside it.
     sole_writer: bool = False
+    # Its containers have started, whether or not they work.
+    running: bool = False
+    # What an eviction would lose, less what its owner has waived: a Job's work, and local data.
+    runs_job: bool = False
+    host_paths: tuple[str, ...] = ()
+    empty_dirs: tuple[EmptyDir, ...] = ()
+    # Their names, if it has emptyDirs.
+    containers: tuple[str, ...] = ()
+    # Why it, or an object that governs its eviction, could not be read.
+    unreadable: str = ""
 
     @property
     def key(self) -> str:

@@ -47,6 +47,8 @@ class Objects(Struct, frozen=True):
     surge_bars: Mapping[str, str] = {}
     # Whether a Deployment that is not listed there does not exist.
     is_whole: bool = False
+    # They exist, and are set aside for a fault.
+    invalid_node_pools: tuple[str, ...] = ()
 
 
 class Shape(Struct, frozen=True, rename="camel"):
