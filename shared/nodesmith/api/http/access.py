@@ -3,9 +3,9 @@
 import threading
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 import jwt
+import msgspec
 
 from nodesmith.api.http.messages import Call, Problem
 from nodesmith.control.ports import Ports
@@ -19,7 +19,26 @@ _CLOCK_SKEW_SECONDS = 120
 _KEYS_LAST = timedelta(hours=1)
 # A token that names an unknown key must not make us ask Entra each time.
 _FETCH_GAP = timedelta(minutes=1)
-_NAMES = ("preferred_username", "upn", "unique_name", "azp", "appid")
+# PyJWT lets some of these through when a part of the token has an unexpected type.
+_MALFORMED = (jwt.PyJWTError, msgspec.MsgspecError, ValueError, TypeError, RecursionError)
+
+
+class _Claims(msgspec.Struct):
+    oid: str
+    exp: float
+    nbf: float = 0
+    roles: frozenset[str] = frozenset()
+    nonce: str = ""
+    preferred_username: str = ""
+    upn: str = ""
+    unique_name: str = ""
+    azp: str = ""
+    appid: str = ""
+
+    @property
+    def name(self) -> str:
+        name = self.preferred_username or self.upn or self.unique_name or self.azp or self.appid
+        return f"{name} ({self.oid})".strip()
 
 
 @dataclass(frozen=True)
@@ -59,20 +78,14 @@ class Gate:
             raise _refused("Send an access token as `Authorization: Bearer TOKEN`.")
         try:
             claims = self._claims(token.strip())
-        except (jwt.PyJWTError, RecursionError) as error:
+        except _MALFORMED as error:
             raise _refused(f"The token is not valid: {error}.") from None
-        name = next((claims[key] for key in _NAMES if claims.get(key)), "")
-        roles = claims.get("roles")
-        return Caller(
-            f"{name} ({claims['oid']})".strip(),
-            frozenset(map(str, roles if isinstance(roles, list) else ())),
-            str(claims.get("nonce", "")),
-        )
+        return Caller(claims.name, claims.roles, claims.nonce)
 
-    def _claims(self, token: str) -> dict[str, Any]:
+    def _claims(self, token: str) -> _Claims:
         settings, tenant = self._settings, self._settings.tenant_id.lower()
         client_id = settings.api_audience.removeprefix("api://")
-        claims = jwt.decode(
+        verified = jwt.decode(
             token,
             self._key(jwt.get_unverified_header(token).get("kid", "")).key,
             algorithms=["RS256"],
@@ -83,19 +96,12 @@ class Gate:
                 f"{settings.authority_url.rstrip('/')}/{tenant}/v2.0",
             ],
             # The times are judged by our own clock.
-            options={
-                "require": ["exp", "oid"],
-                "verify_exp": False,
-                "verify_nbf": False,
-                "verify_iat": False,
-            },
+            options={"verify_exp": False, "verify_nbf": False, "verify_iat": False},
         )
+        # Going through JSON refuses lone surrogates and infinite times, which `convert` would keep.
+        claims = msgspec.json.decode(msgspec.json.encode(verified), type=_Claims)
         now = self._ports.clock.now().timestamp()
-        if (
-            not claims.get("nbf", 0) - _CLOCK_SKEW_SECONDS
-            <= now
-            < claims["exp"] + _CLOCK_SKEW_SECONDS
-        ):
+        if not claims.nbf - _CLOCK_SKEW_SECONDS <= now < claims.exp + _CLOCK_SKEW_SECONDS:
             raise jwt.InvalidTokenError("it has expired, or is not valid yet")
         return claims
 

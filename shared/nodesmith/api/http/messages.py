@@ -61,8 +61,9 @@ class Reply:
 
     @property
     def body(self) -> bytes:
-        is_text = isinstance(self.content, str)
-        return bytes(self.content.encode()) if is_text else msgspec.json.encode(self.content)
+        if isinstance(self.content, str):
+            return bytes(_encodable(self.content).encode())
+        return msgspec.json.encode(_encodable(msgspec.to_builtins(self.content)))
 
     @property
     def all_headers(self) -> dict[str, str]:
@@ -74,6 +75,15 @@ class Reply:
         kind = "text/plain" if isinstance(self.content, str) else kind
         standard = {"Content-Type": kind, "Cache-Control": "no-store"}
         return standard | {"X-Content-Type-Options": "nosniff", **self.headers}
+
+
+def _encodable(value: Any) -> Any:
+    """Escapes lone surrogates, which a reply may quote from a request and UTF-8 cannot hold."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(each) for key, each in value.items()}
+    return [_encodable(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 class Problem(Exception):

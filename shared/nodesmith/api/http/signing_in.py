@@ -51,7 +51,7 @@ def take_token(gate: Gate, call: Call) -> Reply:
     if "error" in form:
         raise Problem("unauthenticated", f"Entra says: {form.get('error_description', '')[:500]}")
     caller, nonce = gate.bearer(token := form.get("id_token", "").strip()), _cookie(call, _NONCE)
-    if not (nonce and hmac.compare_digest(nonce.encode(), caller.nonce.encode())):
+    if not (nonce and hmac.compare_digest(nonce.encode(errors="replace"), caller.nonce.encode())):
         raise Problem("unauthenticated", "This browser did not ask for that token; open the page.")
     caller.require(READER)
     if len(token) > _LONGEST_TOKEN:
