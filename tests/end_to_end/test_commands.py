@@ -64,8 +64,7 @@ def test_a_fetched_catalogue_plans_for_a_live_cluster_and_for_a_what_if(real, tm
 
 
 def test_no_credential_and_no_pod_environment_is_stored_or_printed(real, monkeypatch):
-    local_account = real.plane.kubeconfig_for({"token": real.plane.admin_token})
-    monkeypatch.setattr(real.cluster, "kubeconfig", local_account.encode())
+    monkeypatch.setattr(real.cluster, "entra", False)
     web = deployment("web", 3)
     web["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "A", "value": "hunter2"}]
     real.kubectl.apply(web)

@@ -1,14 +1,16 @@
-"""Reaches an AKS cluster's API server with the app's own identity."""
+"""Reaches an AKS cluster's API server with the app's rights, or with the operator's."""
 
 import base64
+from contextlib import suppress
 
+import msgspec
 import yaml
 from azure.core.credentials import AccessToken, TokenCredential
-from msgspec import Struct
 
 from nodesmith.adapters.aks import AksClient
 from nodesmith.adapters.arm import translated
 from nodesmith.adapters.kube_api import HttpApi
+from nodesmith.control.connecting.admin_credential import FLAG
 from nodesmith.control.documents import Stored
 from nodesmith.control.ports import Clock, KubernetesError, Store
 from nodesmith.model.policy import ClusterId
@@ -20,7 +22,7 @@ _RENEW_SECONDS_EARLY = 300
 _RECONNECT_SECONDS = 300
 
 
-class Endpoint(Struct, rename="camel"):
+class Endpoint(msgspec.Struct, rename="camel"):
     """Nothing in it is secret. Storing it spares each new instance an ARM call."""
 
     server: str
@@ -35,7 +37,10 @@ class AksApi:
         credential: TokenCredential,
         store: Store,
         clock: Clock,
+        user: str | None,
     ) -> None:
+        """`user` is the one that the app's roles are bound to, or None for an operator."""
+        self._user, self._name, self._has_admin_token = user, cluster.name, False
         self._aks, self._credential, self._store, self._clock = aks, credential, store, clock
         self._blob = f"clusters/{cluster.key}/endpoint.json"
         self._api: HttpApi | None = None
@@ -51,7 +56,17 @@ class AksApi:
             raise
         if status == 401:
             self._reconnect()
-        return status, data
+        return status, self._with_fix(data) if status == 403 else data
+
+    def _with_fix(self, refusal: bytes) -> bytes:
+        """Adds the way out to a Status by which RBAC refuses the app's user."""
+        with suppress(msgspec.DecodeError, LookupError, TypeError):
+            status = msgspec.json.decode(refusal)
+            if f'User "{self._user}" cannot' in status["message"]:
+                command = f"nodesmith connect {self._name}" + f" {FLAG}" * self._has_admin_token
+                status["message"] += f"; run `{command}`, and then `nodesmith doctor`"
+                return msgspec.json.encode(status)
+        return refusal
 
     def _reconnect(self) -> None:
         """For the next request: the cluster's certificates or address may have changed."""
@@ -76,11 +91,20 @@ class AksApi:
             token = None if "exec" in user else str(user["token"])
         except (yaml.YAMLError, LookupError, TypeError, ValueError):
             raise KubernetesError("AKS returned a kubeconfig that could not be used") from None
-        if token:
-            # A cluster without Entra. Its token is an admin's, and stays in memory.
-            return HttpApi.for_server(endpoint.server, endpoint.ca_pem, lambda: token)
+        self._has_admin_token = token is not None
+        if token is not None:
+            return self._with_admin_token(endpoint, token)
         Stored(self._store, self._blob, Endpoint).replace(endpoint)
         return HttpApi.for_server(endpoint.server, endpoint.ca_pem, self._entra_token)
+
+    def _with_admin_token(self, endpoint: Endpoint, token: str) -> HttpApi:
+        """For a cluster without Entra. The token stays in memory, and the app impersonates."""
+        if self._user == "":
+            raise KubernetesError(
+                f"{self._name} does not use Entra, and the app has no user to impersonate; "
+                "set NODESMITH_PRINCIPAL_ID to the deployment's output of that name"
+            )
+        return HttpApi.for_server(endpoint.server, endpoint.ca_pem, lambda: token, self._user or "")
 
     def _entra_token(self) -> str:
         if self._token.expires_on - self._clock.now().timestamp() < _RENEW_SECONDS_EARLY:

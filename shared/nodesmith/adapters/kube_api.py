@@ -15,11 +15,14 @@ _TIMEOUTS = (10, 60)
 
 
 class HttpApi:
-    def __init__(self, configuration: Any, token: Callable[[], str] | None = None) -> None:
+    def __init__(
+        self, configuration: Any, token: Callable[[], str] | None = None, as_user: str = ""
+    ) -> None:
+        """With `as_user`, each request has that user's rights in place of the token's."""
         configuration.retries = urllib3.Retry(
             total=1, backoff_factor=0, respect_retry_after_header=False
         )
-        self._configuration, self._token = configuration, token
+        self._configuration, self._token, self._as_user = configuration, token, as_user
         self._client = rest.RESTClientObject(configuration)
 
     @classmethod
@@ -36,10 +39,12 @@ class HttpApi:
         return cls(configuration)
 
     @classmethod
-    def for_server(cls, server: str, ca_pem: str, token: Callable[[], str]) -> "HttpApi":
+    def for_server(
+        cls, server: str, ca_pem: str, token: Callable[[], str], as_user: str = ""
+    ) -> "HttpApi":
         configuration = Configuration(host=server)
         configuration.ca_cert_data = ca_pem
-        return cls(configuration, token)
+        return cls(configuration, token, as_user)
 
     def request(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
         patch = "json-patch" if isinstance(body, list) else "merge-patch"
@@ -49,6 +54,8 @@ class HttpApi:
             headers["Authorization"] = f"Bearer {self._token()}"
         elif bearer := self._configuration.auth_settings().get("BearerToken"):
             headers["Authorization"] = bearer["value"]
+        if self._as_user:
+            headers["Impersonate-User"] = self._as_user
         host = self._configuration.host.rstrip("/")
         try:
             reply = self._client.request(

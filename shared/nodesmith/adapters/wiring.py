@@ -34,7 +34,9 @@ def azure_credential(settings: Settings) -> TokenCredential:
     return DefaultAzureCredential(exclude_managed_identity_credential=True)
 
 
-def azure_ports(settings: Settings) -> Ports:
+def azure_ports(settings: Settings, as_operator: bool = False) -> Ports:
+    """Only an operator's ports use an administrator's credential without impersonating the app."""
+    user = None if as_operator else settings.principal_id.lower()
     credential, clock = azure_credential(settings), SystemClock()
     store = BlobStore(settings, credential)
 
@@ -48,7 +50,7 @@ def azure_ports(settings: Settings) -> Ports:
 
     @cache
     def kubernetes(cluster: ClusterId) -> KubernetesCluster:
-        return KubernetesCluster(AksApi(cluster, aks(cluster), credential, store, clock))
+        return KubernetesCluster(AksApi(cluster, aks(cluster), credential, store, clock, user))
 
     @cache
     def compute(subscription: str) -> ComputeClient:

@@ -62,12 +62,20 @@ def connect(
     enable_nap: Annotated[
         bool, typer.Option("--enable-nap", help="Turn NAP on, if there is no autoscaler.")
     ] = False,
+    allow_admin_credential: Annotated[
+        bool,
+        typer.Option(
+            "--allow-admin-credential",
+            help="Without Entra: let the app hold an administrator's credential.",
+        ),
+    ] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Register a cluster, and give the app its roles there. Lists, then asks once."""
     from nodesmith.adapters import shipped
+    from nodesmith.control.connecting.admin_credential import require_entra
     from nodesmith.control.connecting.joining import Crds, Joining, Wishes
     from nodesmith.migration.evidence import CRDS
 
@@ -81,8 +89,11 @@ def connect(
     chosen: Any = mode and mode.value
     wishes = Wishes(chosen, name, migrations, rightsizing, source, pools, enable_nap)
     app, registry = open_app()
+    named = dict.fromkeys([_named(registry, text, subscription) for text in clusters])
+    if not allow_admin_credential:
+        require_entra(app.ports, named)
     plans, names = {}, dict[str, ClusterId]()
-    for cluster in dict.fromkeys([_named(registry, text, subscription) for text in clusters]):
+    for cluster in named:
         joining = Joining(app.ports, grants_of(app, cluster), wishes)
         if names.setdefault(joining.policy.metadata.name, cluster) != cluster:
             raise InputError(f"two clusters are called {cluster.name}; connect one with --name")

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import structs
 
 from nodesmith.control.agenda import load_agenda
+from nodesmith.control.connecting.admin_credential import exposure
 from nodesmith.control.connecting.grants import Change, Grants, subnets_of
 from nodesmith.control.connecting.roles import EXTRAS, MODES
 from nodesmith.control.migrating.inspecting import live_estate, live_evidence
@@ -214,8 +215,8 @@ class Joining:
 
     def _note_what_is_lacking(self) -> None:
         estate, wishes, mode = self._estate, self._wishes, self.policy.spec.mode
-        if not self._ports.aks(self._cluster).cluster().uses_entra:
-            self.notes.append(NO_ENTRA)
+        if exposed := exposure(self._ports, self._cluster):
+            self.notes.append(" ".join(exposed))
         scaled = any(pool.enable_auto_scaling for pool in estate.pools)
         if mode == "provision" and (estate.nap or scaled):
             other = "NAP" if estate.nap else "the cluster autoscaler"

@@ -143,6 +143,8 @@ class Cluster:
     # Every VM holds one, whether it works or not.
     subnet_addresses: int = 4000
     kubeconfig: bytes = b""
+    # What a user gets in its place without Entra.
+    admin_kubeconfig: bytes = b""
     pools: dict[str, Pool] = field(default_factory=dict)
     # NAP's machines, which ARM does not list among the pools.
     nap_claims: dict[str, Pool] = field(default_factory=dict)

@@ -137,7 +137,8 @@ class Routes:
             listed = [{"name": name, "properties": {"maintenanceWindow": w}} for name, w in windows]
             return self._list(request, listed)
         if (request.method, action) == ("POST", "listclusterusercredential"):
-            value = base64.b64encode(cluster.kubeconfig).decode()
+            kubeconfig = cluster.kubeconfig if cluster.entra else cluster.admin_kubeconfig
+            value = base64.b64encode(kubeconfig).decode()
             return Reply(200, {"kubeconfigs": [{"name": "clusterUser", "value": value}]})
         raise ArmRefused(405, "MethodNotAllowed", f"{request.method} is not emulated here.")
 

@@ -126,6 +126,7 @@ def real_world(
         arm = Routes(Cloud(SystemClock(), sizes or built_in_catalog().sizes, pace, Quirks()))
         cluster = arm.cloud.add_cluster("sandbox")
         cluster.kubeconfig = plane.kubeconfig_for({"exec": {"command": "kubelogin"}}).encode()
+        cluster.admin_kubeconfig = plane.kubeconfig.read_bytes()
         secret, tenant = secrets.token_hex(16), Tenant(SystemClock())
         identities = {
             "": servers.Identity(APP_PRINCIPAL, secrets.token_hex(16), plane.app_token),
