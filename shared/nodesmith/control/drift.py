@@ -11,7 +11,7 @@ import msgspec
 from nodesmith.control.state import Facts, OwnPool, Record
 from nodesmith.control.tick import Tick
 from nodesmith.model.aks import is_older
-from nodesmith.model.digest import digest
+from nodesmith.model.digest import as_hashed, digest
 from nodesmith.model.nodepools import NodeClass, NodePool
 
 _IMAGES_LAST = timedelta(hours=1)
@@ -50,7 +50,8 @@ def read_images(tick: Tick, known: dict[str, Image]) -> dict[str, Image]:
 
 def outdated(tick: Tick, facts: Facts, record: OwnPool, image: Image | None) -> str:
     settings = tick.policy.disruption
-    if wanted := _wanted(tick, record.node_pool):
+    if source := _source(tick, record.node_pool):
+        wanted = origin_of(*source)
         for name, value in record.origin.items():
             if wanted.get(name, value) != value:
                 kind = "NodePool" if name in ("labels", "taints") else "AKSNodeClass"
@@ -78,12 +79,13 @@ def drift_cause(tick: Tick, facts: Facts, node_pool: str, images: dict[str, Imag
     pool = next((pool for pool in tick.objects.node_pools if pool.name == node_pool), None)
     dates = sorted(image.latest.rpartition("-")[2] for image in images.values())[-1:]
     snapshot = tick.policy.disruption.image_snapshot_id
-    wanted = _wanted(tick, node_pool)
+    source = _source(tick, node_pool)
+    wanted = origin_of(source[0], as_hashed(source[1])) if source else {}
     return digest([wanted, pool and pool.requirements, facts.cluster.version, dates, snapshot])
 
 
-def _wanted(tick: Tick, node_pool: str) -> dict[str, Any]:
+def _source(tick: Tick, node_pool: str) -> tuple[NodePool, NodeClass] | None:
     for pool in (pool for pool in tick.objects.node_pools if pool.name == node_pool):
         for node_class in (c for c in tick.objects.node_classes if c.name == pool.node_class):
-            return origin_of(pool, node_class)
-    return {}
+            return pool, node_class
+    return None
