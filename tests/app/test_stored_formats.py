@@ -13,7 +13,7 @@ import pytest
 
 import nodesmith
 from nodesmith.adapters.kube_access import Endpoint
-from nodesmith.control.agenda import Agenda
+from nodesmith.control.agenda import Agenda, Stage
 from nodesmith.control.allowance import Bucket
 from nodesmith.control.books.filing import Books
 from nodesmith.control.books.ledger import Ledger
@@ -21,11 +21,11 @@ from nodesmith.control.books.overview import Overview
 from nodesmith.control.documents import Stored
 from nodesmith.control.entries import Entry
 from nodesmith.control.market import Cached, Refusals
-from nodesmith.control.migrating.record import Migration
+from nodesmith.control.migrating.record import Migration, State
 from nodesmith.control.report import Report
 from nodesmith.control.resizing.changing import Resize
 from nodesmith.control.review_record import Review
-from nodesmith.control.state import ClusterState, Facts
+from nodesmith.control.state import ClusterState, Facts, Phase
 from nodesmith.model.catalog import VmSize
 from nodesmith.model.policy import ClusterPolicy
 from nodesmith.rightsizing.usage import Usage
@@ -34,7 +34,7 @@ from tests.docs.manual import read
 
 HERE = Path(__file__).parent
 SAMPLES = {
-    f"{file.stem}/{Path(name).stem}": body
+    f"{file.stem}/{name.removesuffix('.json')}": body
     for file in sorted(HERE.glob("stored-*.json"))
     for name, body in json.loads(file.read_text()).items()
 }
@@ -89,6 +89,17 @@ def test_a_stored_blob_opens_with_nothing_lost(sim, name):
     sim.store.write("sample", json.dumps(SAMPLES[name]).encode(), None)
     opened = Stored(sim.store, "sample", KINDS[Path(name).name]).load()
     assert within(SAMPLES[name]["data"], json.loads(msgspec.json.encode(opened)))
+
+
+def test_every_state_of_a_claim_a_drain_and_a_migration_has_a_sample():
+    def samples(kind):
+        return [body["data"] for name, body in SAMPLES.items() if Path(name).name == kind]
+
+    pools = (pool for state in samples("state") for pool in state["pools"].values())
+    drains = (drain for agenda in samples("agenda") for drain in agenda["drains"].values())
+    assert {claim["phase"] for pool in pools for claim in pool["claims"]} == set(Phase)
+    assert {drain["stage"] for drain in drains} == set(Stage)
+    assert {migration["state"] for migration in samples("migration")} == set(State)
 
 
 @pytest.mark.parametrize("completed", [0, 1, 4, 9])
