@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+from collections import Counter
 from contextlib import suppress
 
 import pytest
@@ -10,7 +11,7 @@ from nodesmith.api.app import App
 from nodesmith.control.migrating.record import stored_migration
 from nodesmith.sandbox.host import LocalHost
 from tests.support.command import nodesmith
-from tests.support.playbooks import PLAYBOOKS, play
+from tests.support.playbooks import PLAYBOOKS, karpenter_to_nap, play, provision_and_back
 from tests.support.worlds import Crash
 
 WRITES = {
@@ -21,6 +22,15 @@ WRITES = {
         *("label_pod", "set_taint", "lift_taint", "add_metadata", "delete_node"),
     ),
 }
+# What the host may be running when it is killed, and the fewest places that each must offer.
+ACTIVITIES = {
+    App.on_call: 9,
+    App.on_maintenance: 14,
+    App.on_migration_step: 30,
+    App.on_drain_step: 18,
+}
+_ENTRIES = {each.__code__: each for each in ACTIVITIES}
+_MOVE_NO_POD = (karpenter_to_nap, provision_and_back)
 
 
 class Killer:
@@ -56,10 +66,12 @@ class Killer:
 
     def strike(self, moment):
         frame, lines = sys._getframe(), []
-        while frame := frame.f_back:
-            if "/control/migrating/" in (name := frame.f_code.co_filename) or "/draining/" in name:
-                lines.append((name, frame.f_lineno))
-        if lines and (place := (self._step(), moment, *lines)) not in self.kills:
+        while (frame := frame.f_back) and frame.f_code not in _ENTRIES:
+            lines.append((frame.f_code.co_filename, frame.f_lineno))
+        if not frame:
+            return
+        place = (self._step(), _ENTRIES[frame.f_code], frame.f_lineno, moment, *lines)
+        if place not in self.kills:
             self.kills.add(place)
             self.is_dead = True
             raise Crash
@@ -98,6 +110,10 @@ def test_it_survives_a_kill_at_every_write_with_each_activity_delivered_twice(si
     play(playbook, sim)
     steps = {step for step, *_ in killer.kills}
     assert len(steps) > 3 and len(killer.kills) > 5 * len(steps)
+    found = Counter(activity for _, activity, *_ in killer.kills)
+    for activity, least in ACTIVITIES.items():
+        if not (activity is App.on_drain_step and playbook in _MOVE_NO_POD):
+            assert found[activity] >= least, activity.__name__
 
 
 def test_the_demo_tells_the_story():
