@@ -8,6 +8,8 @@ import yaml
 
 from nodesmith.adapters import shipped
 from nodesmith.control.registry import Registry
+from nodesmith.model import labels
+from nodesmith.model.taints import Taint
 from nodesmith.sandbox import cluster_setup, fixtures, scenes
 from nodesmith.sandbox.arm.authority import APP_PRINCIPAL
 from nodesmith.sandbox.arm.replies import Reply
@@ -26,7 +28,7 @@ from tests.support.draining import (
 )
 from tests.support.in_process import asked, command
 from tests.support.objects import manifest
-from tests.support.worlds import make_pending, own_vms, run_pods, wait
+from tests.support.worlds import make_pending, own_vms, run_pods, taints_on, wait
 
 SUBNET = (
     "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/net"
@@ -211,6 +213,18 @@ def test_disconnecting_in_the_middle_of_a_drain_keeps_every_node_and_leaves_no_m
     assert "is being disconnected" in command(sim, "history", sim.cluster.id).out
 
 
+def test_disconnecting_lifts_every_timed_taint_and_no_other(sim):
+    make_pending(sim)
+    run_pods(sim, 3)
+    (claim,) = sim.claims()
+    kubernetes = sim.operator.ports.kubernetes(sim.cluster.id)
+    for key in (*labels.TIMED_TAINTS, "example.org/theirs"):
+        kubernetes.set_taint(claim.node, key, Taint(key=key, effect="NoSchedule"))
+    assert "nodesmith.io/waiting" in taints_on(sim, claim.node)
+    command(sim, "disconnect", "demo", "-y")
+    assert taints_on(sim, claim.node) == ["example.org/theirs"]
+
+
 def test_disconnecting_takes_our_budgets_off_naps_nodepools(sim):
     sim.cluster.nap = True
     before = sim.kubectl.get("NodePool", "default")["spec"]
@@ -255,6 +269,24 @@ def test_the_doctor_names_a_silent_loop_used_up_quota_a_rival_and_too_much_power
         "azure-roles": "The app could delete the cluster.",
         "loop": "The loop last ran at 2026-01-05 09:00 UTC.",
     }
+
+
+def test_a_role_from_before_jobs_were_read_still_launches_and_connect_renews_it(world):
+    def may_list_jobs():
+        access = {"verb": "list", "group": "batch", "resource": "jobs"}
+        return world.operator.ports.kubernetes(world.cluster.id).allows(APP_PRINCIPAL, access)
+
+    rules = world.kubectl.get("ClusterRole", "nodesmith-provision")["rules"]
+    older = [rule for rule in rules if rule["resources"] != ["jobs"]]
+    world.kubectl.patch("ClusterRole", "nodesmith-provision", {"rules": older})
+    wait(world, lambda: not may_list_jobs(), with_app=False)
+    make_pending(world)
+    run_pods(world, 3)
+    found = troubles(world)["rbac"]
+    assert found["message"] == "The app may not list jobs."
+    told = command(world, *found["fix"].split("`")[1].split()[1:], "-y").out
+    assert "Update ClusterRole nodesmith-provision" in told
+    wait(world, may_list_jobs, with_app=False)
 
 
 def test_the_doctor_names_an_unreadable_policy(sim):
