@@ -16,7 +16,8 @@ POLICY = ROOT / "examples/policy.yaml"
 def test_a_cluster_is_registered_paused_and_resumed(real):
     container_of(real).delete_container()
     assert "no cluster is registered" in nodesmith("reconcile", expect=2).stderr
-    assert nodesmith("cluster", "apply", "-f", POLICY).stdout == "sandbox: observe\n"
+    applied = nodesmith("cluster", "apply", "-f", POLICY).stdout
+    assert applied.startswith("sandbox: observe\n  Registered.\n")
     nodesmith("cluster", "pause", "sandbox")
     assert "paused" in nodesmith("cluster", "apply", "-f", POLICY).stdout
     nodesmith("cluster", "resume", str(real.cluster.id))

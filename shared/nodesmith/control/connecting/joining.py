@@ -93,14 +93,7 @@ class Joining:
 
     def _registering(self) -> Iterator[Change]:
         name, mode = self.policy.metadata.name, self.policy.spec.mode
-
-        def change() -> None:
-            """From the latest version: the question may have waited while somebody paused it."""
-            policy = self._registry.policy(self._cluster) or self.policy
-            metadata = structs.replace(policy.metadata, name=name)
-            spec = structs.replace(policy.spec, mode=mode, paused=None)
-            self._registry.apply(structs.replace(policy, metadata=metadata, spec=spec))
-
+        change = partial(self._registry.register, self._cluster, name, mode)
         if self._known is None:
             yield Change("nodesmith", f"Register the cluster as {name}, in {mode} mode", change)
         elif self._known != self.policy:
