@@ -215,7 +215,34 @@ def test_a_live_cluster_also_shows_its_quota_features_and_bare_pods(shop):
     (short,) = check(shop, to="pool", pools=["old"], target="new", count=3)["blockers"]
     assert re.search("need 12 vCPUs .* has 1 free", short["reason"])
     shop.kubectl.apply(
-        {"kind": "Pod", "metadata": {"name": "bare"}, "spec": fixtures.pod_spec("1m", "1Mi")}
+        {"kind": "Pod", "metadata": {"name": "bare"}, "spec": fixtures.pod_spec("1m", memory="1Mi")}
     )
     run_workloads(shop)
     assert "bare-pod" in codes(check(shop, to="nap"))
+
+
+def crowd_and_node_pool():
+    """Pods that one small node would hold, if it took 250. The AKSNodeClass sets no maxPods."""
+    node_pool, node_class = map(yaml.safe_load, (fixtures.NODE_POOL, fixtures.NODE_CLASS))
+    node_class["spec"].pop("maxPods", None)
+    return [app("crowd", 200, "1m", memory="1Mi"), node_pool, node_class]
+
+
+def test_new_nodes_hold_as_many_pods_as_the_network_will_allow(preflight):
+    def cost(*patches, **flags):
+        plan = preflight(*patches, objects=crowd_and_node_pool(), **flags)
+        return plan["cost"]["afterUsdPerHour"]
+
+    flat = network(networkPlugin="azure", networkPolicy=None)
+    assert cost(flat) > cost(OVERLAY)
+    # A kubenet cluster is on the overlay by the time that NAP launches anything.
+    assert cost(network(networkPolicy=None)) == cost(OVERLAY)
+
+
+def test_so_they_do_in_a_live_cluster(shop):
+    run_workloads(shop, app("crowd", 60, "1m", memory="1Mi"))
+    request = {"to": "nap", "manifests": crowd_and_node_pool()[1:]}
+    shop.kubectl.delete("AKSNodeClass", "default")
+    on_overlay = check(shop, **request)["cost"]["afterUsdPerHour"]
+    del shop.cluster.network["networkPluginMode"], shop.cluster.network["podCidr"]
+    assert check(shop, **request)["cost"]["afterUsdPerHour"] > on_overlay

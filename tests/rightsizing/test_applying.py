@@ -1,7 +1,7 @@
 """Setting the requests of a Deployment that has opted in, and putting them back."""
 
 import subprocess
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -204,3 +204,13 @@ def test_on_real_parts_a_change_rolls_out_and_back_and_kubectl_takes_the_patch(r
     assert resources(real, "other") == resources(real)
     use(real, "cpu=100m,memory=600Mi")
     wait(real, lambda: resources(real) == BEFORE and len(ready(real, "web")) == 2)
+
+
+def test_a_harmful_change_is_undone_while_azure_is_down(sim):
+    resized(sim)
+    sim.cloud.throttle.subscription_blocked_until = sim.clock.now() + timedelta(hours=2)
+    sample(sim, 3)
+    assert "the last sample failed" in command(sim, "rightsize").out
+    use(sim, "cpu=100m,memory=600Mi")
+    sample(sim, 2)
+    assert resources(sim) == BEFORE

@@ -8,7 +8,7 @@ import msgspec
 
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.ports import Outcome
-from nodesmith.model.aks import AgentPool, Machine, ManagedCluster
+from nodesmith.model.aks import AgentPool, Machine, ManagedCluster, default_max_pods
 from nodesmith.model.catalog import VmSize, parse_size_name
 from nodesmith.model.maintenance import AksWindow
 from nodesmith.model.snapshot import MAX_AGENT_POOLS
@@ -30,13 +30,12 @@ def cluster_from(body: Body) -> ManagedCluster:
         properties = body["properties"]
         network = properties.get("networkProfile") or {}
         channels = properties.get("autoUpgradeProfile") or {}
-        plugin = network.get("networkPlugin")
         pools = properties.get("agentPoolProfiles") or []
-        if network.get("networkPluginMode") == "overlay" or plugin == "none":
-            max_pods = 250
-        else:
-            node_subnet = plugin == "azure" and not any(pool.get("podSubnetID") for pool in pools)
-            max_pods = 30 if node_subnet else 110
+        max_pods = default_max_pods(
+            network.get("networkPlugin") or "",
+            network.get("networkPluginMode") == "overlay",
+            any(pool.get("podSubnetID") for pool in pools),
+        )
         return ManagedCluster(
             region=body["location"].lower().replace(" ", ""),
             node_resource_group=properties["nodeResourceGroup"],

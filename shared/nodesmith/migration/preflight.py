@@ -8,7 +8,7 @@ from msgspec import Struct
 from nodesmith.disruption.bill import Bill
 from nodesmith.migration.eligibility import setting_blockers
 from nodesmith.migration.evidence import MASQUERADE_CONFIG, SIDE_BY_SIDE_FEATURE, Evidence
-from nodesmith.migration.playbooks.network import change_network
+from nodesmith.migration.playbooks.network import change_network, on_final_network
 from nodesmith.migration.playbooks.provision import to_provision
 from nodesmith.migration.playbooks.to_fixed import to_fixed
 from nodesmith.migration.playbooks.to_nap import to_nap
@@ -54,6 +54,7 @@ class Preflight(Struct, frozen=True):
 def preflight(evidence: Evidence, request: Request, is_under_way: bool = False) -> Preflight:
     """While a migration is under way, a pool that it names may have gone."""
     route, estate = Route(), evidence.estate
+    evidence = on_final_network(evidence, request)
     if request.to is Goal.OVERLAY:
         change_network(route, evidence, request)
     else:

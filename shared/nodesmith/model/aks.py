@@ -12,6 +12,13 @@ TEMPLATE_TAG = "nodesmith-template"
 SETTLED = ("Succeeded", "Failed", "Canceled")
 
 
+def default_max_pods(plugin: str, is_overlay: bool, has_pod_subnet: bool) -> int:
+    """How many pods a node takes on that network, unless its AKSNodeClass says otherwise."""
+    if is_overlay or plugin == "none":
+        return 250
+    return 30 if plugin == "azure" and not has_pod_subnet else 110
+
+
 class ManagedCluster(Struct, frozen=True, rename="camel"):
     region: str
     node_resource_group: str

@@ -18,7 +18,7 @@ from nodesmith.control.books.overview import (
 from nodesmith.control.ports import Superseded
 from nodesmith.control.registry import Registry
 from nodesmith.control.report import Report, last_run
-from nodesmith.control.resizing.tending import tend_requests
+from nodesmith.control.resizing.tending import follow_resizes, tend_requests
 from nodesmith.control.survey import recent_facts
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.bill import Bill
@@ -56,8 +56,11 @@ def take_stock(tick: Tick) -> None:
 
 
 def _sample(tick: Tick, before: Overview) -> Overview:
-    facts, bundle = recent_facts(tick), tick.kubernetes.inventory()
-    market, objects = tick.market(facts), bundle.objects()
+    bundle = tick.kubernetes.inventory()
+    objects = bundle.objects()
+    resizer = follow_resizes(tick, bundle, objects)
+    facts = recent_facts(tick)
+    market = tick.market(facts)
     snapshot = Snapshot(
         objects,
         market.priced_sizes(),
@@ -69,7 +72,7 @@ def _sample(tick: Tick, before: Overview) -> Overview:
     run = last_run(tick.ports.store, tick.cluster).load_if_readable()
     nodes = list(_node_rows(snapshot))
     pending = sorted(_pending_rows(tick, bundle, run), key=lambda row: (row.since, row.pod))
-    advice, freed = tend_requests(tick, bundle, snapshot, before.advice)
+    advice, freed = tend_requests(tick, resizer, bundle, snapshot, before.advice)
     overview = Overview(
         at=tick.now,
         region=facts.cluster.region,

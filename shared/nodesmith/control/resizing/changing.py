@@ -71,24 +71,24 @@ def has_resizes_under_way(store: Store, cluster: ClusterId) -> bool:
 class Resizer:
     def __init__(self, tick: Tick, subjects: list[Sized], objects: Objects) -> None:
         self._tick, self._objects = tick, objects
-        self._subjects = {each.key: each for each in subjects}
+        self.subjects = {each.key: each for each in subjects}
         self._stored = stored_resizes(tick.ports.store, tick.cluster)
         self._resizes = self._stored.load() or {}
 
     def follow(self) -> None:
         """An undo takes our own edit back, so it waits for no window, mode or stop switch."""
         for key, resize in list(self._resizes.items()):
-            if key not in self._subjects:
+            if key not in self.subjects:
                 del self._resizes[key]
             else:
-                self._follow(self._subjects[key], resize)
+                self._follow(self.subjects[key], resize)
         if self._resizes or self._stored.exists:
             self._save()
 
     def start(self, advice: Advice) -> None:
         budgets = PodBudgets(self._objects.pod_budgets, self._objects.pods)
         for each in advice.workloads:
-            sized = self._subjects[each.workload]
+            sized = self.subjects[each.workload]
             if each.opted_in:
                 each.status = self._hindrance(sized, each, budgets) or self._start(sized, each)
             elif sized.wish:

@@ -9,7 +9,7 @@ from nodesmith.control.tick import Tick
 from nodesmith.manifests.bundle import Bundle
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.quantity import Resources
-from nodesmith.model.snapshot import Snapshot
+from nodesmith.model.snapshot import Objects, Snapshot
 from nodesmith.rightsizing.advice import Advice, advise
 from nodesmith.rightsizing.subjects import subjects
 from nodesmith.rightsizing.usage import Usage, take_sample
@@ -19,13 +19,18 @@ def stored_usage(store: Store, cluster: ClusterId) -> Stored[Usage]:
     return Stored(store, f"clusters/{cluster.key}/usage.json", Usage)
 
 
-def tend_requests(
-    tick: Tick, bundle: Bundle, snapshot: Snapshot, known: Advice | None
-) -> tuple[Advice, Mapping[str, Resources]]:
-    """Also what our changes have taken off each pod, by workload."""
-    settings, own = tick.policy.rightsizing, list(subjects(bundle, snapshot.objects))
-    resizer = Resizer(tick, own, snapshot.objects)
+def follow_resizes(tick: Tick, bundle: Bundle, objects: Objects) -> Resizer:
+    """Undo the changes that harm. It needs only Kubernetes, so it works while Azure is down."""
+    resizer = Resizer(tick, list(subjects(bundle, objects)), objects)
     resizer.follow()
+    return resizer
+
+
+def tend_requests(
+    tick: Tick, resizer: Resizer, bundle: Bundle, snapshot: Snapshot, known: Advice | None
+) -> tuple[Advice, Mapping[str, Resources]]:
+    """Sample usage and act on it. Returns the advice, and what we have taken off each pod."""
+    settings, own = tick.policy.rightsizing, list(resizer.subjects.values())
     stored = stored_usage(tick.ports.store, tick.cluster)
     period = tick.settings.sample_seconds + tick.settings.tick_seconds
     usage = take_sample(stored.load() or {}, own, tick.now, period, settings)
