@@ -6,8 +6,8 @@ from typing import Literal
 
 from nodesmith.control.books.health import loop_trouble
 from nodesmith.control.books.overview import stored_overview
+from nodesmith.control.connecting.admin_credential import FLAG, exposure, uses_rbac
 from nodesmith.control.connecting.grants import Grants, subnets_of
-from nodesmith.control.connecting.joining import NO_ENTRA
 from nodesmith.control.connecting.roles import EXTRAS, MODES
 from nodesmith.control.migrating.record import read_migrations
 from nodesmith.control.ports import Ports
@@ -104,15 +104,22 @@ class Examination:
 
     @property
     def _connect(self) -> str:
-        flags = "".join(f" --{role}" for role in self._needed[1:])
-        return f"Run `nodesmith connect {self._name}{flags}`."
+        return f"Run {self._connect_with(*(f'--{role}' for role in self._needed[1:]))}."
+
+    def _connect_with(self, *flags: str) -> str:
+        consent = () if self._facts.cluster.uses_entra else (FLAG,)
+        return f"`{' '.join(('nodesmith connect', self._name, *flags, *consent))}`"
 
     def _policy(self) -> Iterator[_Verdict]:
         policy = self._tick.policy
+        (stored := Registry(self._ports.store).stored(self._cluster)).in_force()
         if faults := read_migrations(self._ports.store, self._cluster)[1]:
             yield "failed", faults[0], "Mend or delete the blob that is named."
         elif fault := fault_in(policy.maintenance):
             yield "failed", f"No node is disrupted: {fault}", "Correct the policy, and apply it."
+        elif stored.warning:
+            fix = f"`nodesmith cluster show {self._name}` shows the policy."
+            yield "warning", stored.warning, fix
         elif policy.paused:
             yield (
                 "warning",
@@ -142,8 +149,8 @@ class Examination:
             yield "warning", "The cluster's last operation failed.", "Run `az aks update` on it."
         else:
             yield "ok", f"The cluster is in {cluster.region}, at version {cluster.version}.", ""
-        if not cluster.uses_entra:
-            yield "warning", NO_ENTRA, "Run `az aks update --enable-aad` on it."
+        if exposed := exposure(self._ports, self._cluster):
+            yield "warning", *exposed
 
     def _kubernetes(self) -> Iterator[_Verdict]:
         read_nodes(self._tick)
@@ -173,7 +180,7 @@ class Examination:
         if not grants.principal:
             yield "unchecked", "The app's identity is not known.", _NO_PRINCIPAL
             return
-        if not self._facts.cluster.uses_entra:
+        if not uses_rbac(self._ports, self._cluster):
             return
         lacking = [
             "{verb} {resource}/{subresource}".format(**each).rstrip("/")
@@ -197,8 +204,8 @@ class Examination:
         if tick.provisioning and (other := rival(tick, facts)):
             yield "failed", f"{other}, so nothing is launched.", migrate.format("provision")
         elif tick.provisioning and not tick.objects.node_pools:
-            flags = "--install-crds --default-nodepools"
-            fix = f"Apply one, or run `nodesmith connect {self._name} {flags}`."
+            command = self._connect_with("--install-crds", "--default-nodepools")
+            fix = f"Apply one, or run {command}."
             yield "failed", "There is no NodePool, so nothing is launched.", fix
         elif tick.policy.mode == "assist" and not facts.cluster.nap:
             yield "failed", "The mode is assist, and NAP is off.", migrate.format("nap")
