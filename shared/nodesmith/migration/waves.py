@@ -70,7 +70,7 @@ def next_wave(
     free.sort(key=lambda name: (is_canary and not load[name], load[name], name))
     allowed, why = _within_budgets(situation, free)
     if not allowed:
-        return Stuck(why, is_intended=True)
+        return _out_of_budget(situation, situation.nodes[free[-1]].governor, why)
 
     layout = Layout(situation)
     noticed = (name for name, node in situation.nodes.items() if node.notice)
@@ -87,6 +87,15 @@ def next_wave(
     pod, refusal = result.homeless[0]
     why = refusal.reason.rstrip(".") if launching else "no node that stays has room for it"
     return Stuck(f"pod {pod.key} has nowhere to go: {why}")
+
+
+def _out_of_budget(situation: Situation, governor: str, why: str) -> Stuck:
+    """A budget of zero is its owner's wish, but a node that is down may use one up for ever."""
+    members, reason = situation.members[governor], Reason.MIGRATED.in_budgets
+    down = [node.name for node in members if not (node.ready or node.starting)]
+    if not down or closed_by_budget(situation.pools[governor], members, reason, situation.now):
+        return Stuck(why, is_intended=True)
+    return Stuck(f"{why}, since {down[0]} is not Ready; repair or delete that node")
 
 
 def _within_budgets(situation: Situation, names: list[str]) -> tuple[list[str], str]:
