@@ -1,5 +1,6 @@
 """When a cluster may be disrupted. It keeps no state, so a missed tick changes nothing."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
@@ -10,7 +11,7 @@ from msgspec import structs
 from nodesmith.disruption.aks_schedule import aks_spans
 from nodesmith.disruption.spans import Span, moment_text, without
 from nodesmith.disruption.weekly import DAY, Weekly, time_zone
-from nodesmith.model.maintenance import AksWindow, Freeze, Maintenance
+from nodesmith.model.maintenance import AksWindow, Disruption, Freeze, Maintenance
 
 YEAR = DAY * 365
 _ANY_DAY = datetime(2026, 1, 1, tzinfo=UTC)
@@ -51,6 +52,14 @@ class Calendar:
     def zone(self) -> ZoneInfo:
         """In which its owner thinks."""
         return self.weekly[0].zone if self.weekly else ZoneInfo("UTC")
+
+    def for_empty_nodes(self, settings: Disruption) -> "Calendar":
+        """Return when nodes without pods may go. Windows govern restarts, so only freezes count."""
+        if settings.empty_nodes_wait_for_windows:
+            return self
+        freezes_only = copy.copy(self)
+        freezes_only.weekly, freezes_only.aks = [], None
+        return freezes_only
 
     def openings(self, start: datetime, end: datetime) -> list[Span]:
         if self.fault:
