@@ -4,13 +4,16 @@ CASES ?= 2000
 SEEDS ?= 200
 TIMES ?= 30
 SEED ?= 1
+UPGRADE ?= --upgrade
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+# For the build backend, an older pip heeds the first variable and a newer one the second.
+LOCKED := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt
+PIP := $(LOCKED) $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test test-long programs oracle soak fuzz bench bench-landing bench-idle bench-moves bench-day bench-fleet picture package check format install
+.PHONY: demo sandbox test test-long programs oracle soak fuzz bench bench-landing bench-idle bench-moves bench-day bench-fleet picture package check format lock install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -71,15 +74,23 @@ format: .venv/dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
+# It does without .venv/dev, which cannot be installed while the lock and pyproject.toml disagree.
+lock:
+	$(PYTHON) -m venv .venv
+	$(PIP) uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group tools $(UPGRADE) \
+		--universal --python-version 3.11 --fork-strategy fewest --quiet --no-annotate \
+		--custom-compile-command "make lock" --output-file constraints.txt
+
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml constraints.txt
 	@echo "Installing nodesmith into .venv"
 	@$(PYTHON) -m venv .venv
 	@$(PIP) --editable .
 	@touch $@
 
-.venv/dev: pyproject.toml
+.venv/dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable '.[dev]'
 	@touch .venv/installed $@

@@ -14,6 +14,7 @@ from nodesmith.errors import NodesmithError
 from nodesmith.sandbox.real import tools
 
 ROOT = Path(__file__).resolve().parent.parent
+LOCK = ROOT / "constraints.txt"
 SITE = ".python_packages/lib/site-packages"
 PYTHON = "3.13"
 
@@ -45,10 +46,10 @@ def dependencies(version: str = PYTHON, is_reused: bool = True) -> Path:
 
     def install(folder: Path) -> None:
         only_wheels = ["--only-binary=:all:", *(f"--platform={each}" for each in _PLATFORMS)]
-        pip = ("-m", "pip", "install", "--no-compile", "--target", folder)
+        pip = ("-m", "pip", "install", "--no-compile", "--constraint", LOCK, "--target", folder)
         tools.run_installer(interpreter(version), *pip, *only_wheels, *needed)
 
-    return tools.cached("dependencies", [version, needed], install, is_reused)
+    return tools.cached("dependencies", [version, needed, LOCK.read_text()], install, is_reused)
 
 
 def build(folder: Path, version: str = PYTHON, is_reused: bool = True) -> Path:

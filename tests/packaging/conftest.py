@@ -12,7 +12,8 @@ from tests.support.reference_data import ROOT
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "build", "--outdir", folder, ROOT], check=True)
+    options = ("--outdir", folder, "--dependency-constraints-txt", package.LOCK)
+    subprocess.run([sys.executable, "-m", "build", *options, ROOT], check=True)
     (built,) = folder.glob("*.whl")
     return built
 

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from nodesmith.sandbox.task_hub import Instance, replay_request
 from tests.support.draining import review
 from tests.support.events import rolled
 from tests.support.installed import worker_folder
+from tests.support.lock import locked, versions_of
 from tests.support.migrating import Migration
 from tests.support.reference_data import ROOT
 from tests.support.worlds import make_pending, run_pods
@@ -49,6 +51,11 @@ def test_the_zip_has_the_app_its_bytecode_and_nothing_else(unpacked):
     assert list(
         (unpacked / package.SITE / "nodesmith/control/__pycache__").glob("loop.cpython-313.*")
     )
+
+
+def test_the_zip_has_the_locks_versions(unpacked):
+    packed = versions_of(distributions(path=[str(unpacked / package.SITE)]))
+    assert "azure-functions" in packed and packed.items() <= locked().items()
 
 
 def test_microsofts_worker_loads_the_app_and_its_functions_buy_a_node(unpacked, real):

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from infra import package
 from nodesmith.sandbox.real import tools
+from tests.support.lock import locked
 
 _BICEP = ("bicep=0.29.47",)
-# Its interface is internal, hence the pin. It installs only on Python 3.13.
-_WORKER = "azure-functions-runtime==1.3.0"
+# It installs only on Python 3.13.
+_WORKER = f"azure-functions-runtime=={locked()['azure-functions-runtime']}"
 
 
 def bicep_folder():
