@@ -1,5 +1,6 @@
 """Cost now, reachable and saved; metrics; and the lines that alerts look for."""
 
+import json
 import logging
 from datetime import UTC, datetime, timedelta
 
@@ -19,7 +20,7 @@ from nodesmith.sandbox.simulated.world import SETTINGS, SimulatedWorld
 from tests.support import migrating
 from tests.support.draining import PROTECTED, app, pool, settle, wasteful
 from tests.support.fleets import join, sample
-from tests.support.in_process import asked
+from tests.support.in_process import asked, command
 from tests.support.objects import node_pool, only_size
 from tests.support.worlds import make_pending, run_pods, start
 
@@ -65,6 +66,30 @@ def test_a_saving_is_against_the_clusters_own_past_and_net_of_everything(later, 
     assert ledger_of(*hours, own=0.1).total.saved_usd == pytest.approx(saved - 0.1 * len(hours))
 
 
+def test_no_saving_is_claimed_from_a_baseline_of_seconds():
+    ledger = Ledger()
+    ledger.record(Sample(START, 7, 7, 1, 0), False, HOUR)
+    for hours in range(3):
+        ledger.record(Sample(START + timedelta(seconds=12) + HOUR * hours, 5, 5, 4, 0), True, HOUR)
+    assert (ledger.total.usd > 10, ledger.total.saved_usd) == (True, 0)
+
+
+def test_a_saving_that_is_stored_against_such_a_baseline_is_taken_back(sim, tmp_path):
+    sample(sim, 2)
+    name, at = f"clusters/{sim.cluster.id.key}/ledger.json", sim.clock.now().isoformat()
+    period = {"start": at, "hours": 1, "usd": 3, "baselineUsd": 10}
+    baseline = {"hours": 12 / 3600, "usd": 0.007, "demandUsd": 0.001, "fixedAt": at}
+    data = {"periods": [period], "total": period, "baseline": baseline}
+    blob = json.dumps({"version": 1, "data": data}).encode()
+    sim.store.write(name, blob, sim.store.read(name).etag)
+    assert cluster_of(sim)["savings"]["savedUsd"] == 0
+    assert [each.value for each in scraped(sim) if each.name == "nodesmith_saved_usd"] == [0]
+    told = command(sim, "report", "--to", tmp_path / "page.html").out
+    assert told.splitlines()[1].split()[3:] == ["unknown", "3.00", "0.00", "unknown"]
+    assert "No saving is claimed" in told
+    assert "No saving is claimed" in (tmp_path / "page.html").read_text()
+
+
 def test_time_without_samples_is_left_out_and_old_hours_become_days():
     ledger = ledger_of(*[(1, 1, False)] * 24 * 10)
     assert (len(ledger.periods), sum(p.usd for p in ledger.periods)) == (3 + 7 * 24, 240)
@@ -100,7 +125,7 @@ def test_what_consolidation_saves_shows_in_the_report_and_in_the_metrics(sim):
     wasteful(sim, 2, app("web", 4, "500m"))
     sim.register("observe")
     sim.store.delete(f"clusters/{sim.cluster.id.key}/ledger.json")
-    sample(sim, 4)
+    sample(sim, 13)
     before = cluster_of(sim)
     assert 0 > before["savings"]["savedUsd"] == pytest.approx(-before["savings"]["ownUsd"], 1e-3)
     sim.register("provision", disruption=migrating.Disruption(min_node_age="0s"))

@@ -1,6 +1,6 @@
 """All that the page shows, and `nodesmith report -o json`. It may gain keys, and never lose one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,7 +12,7 @@ from nodesmith.api.http.views import status
 from nodesmith.api.windows import windows_of_cluster
 from nodesmith.control.agenda import load_agenda
 from nodesmith.control.books.health import loop_trouble
-from nodesmith.control.books.ledger import Ledger, Period, by_day, stored_ledger
+from nodesmith.control.books.ledger import NO_BASELINE, Ledger, Period, by_day, stored_ledger
 from nodesmith.control.books.overview import Overview, stored_overview
 from nodesmith.control.migrating.record import Migration, read_migrations
 from nodesmith.control.ports import Ports
@@ -21,6 +21,7 @@ from nodesmith.control.report import last_run
 from nodesmith.control.review_record import last_review
 from nodesmith.control.settings import Settings
 from nodesmith.errors import NodesmithError
+from nodesmith.model.duration import format_duration
 from nodesmith.model.policy import ClusterId
 
 _READ_AT_ONCE = 16
@@ -95,7 +96,9 @@ def _cluster(
         "problems": [],
         **dict.fromkeys(("sampledAt", "region", "pricesOf", "usdPerHour", "reachableUsdPerHour")),
         **dict.fromkeys(("rightsizedUsdPerHour", "baseline", "timeZone")),
+        **dict.fromkeys(("plannedAt", "reachablePlannedAt")),
         "savings": _savings([]),
+        "savingsCaveat": "",
         "pendingPods": 0,
         **{key: [] for key in ("nodes", "pending", "windows", "drains", "migrations", "journal")},
     }
@@ -107,22 +110,32 @@ def _cluster(
         if trouble := loop_trouble(last_run(store, cluster).load_if_readable(), now, settings):
             row["problems"].append(trouble[0].upper() + trouble[1:])
         if overview := stored_overview(store, cluster).load_if_readable():
-            row["problems"] += [f"The last sample failed. {overview.failure}"] * bool(
-                overview.failure
-            )
+            row["problems"] += _problems(overview, now)
             row |= _of_overview(ports, cluster, overview) if overview.region else {}
         ledger = stored_ledger(store, cluster).load() or Ledger()
-        periods = [period for period in ledger.periods if period.start >= since]
+        periods = [ledger.claimed(each) for each in ledger.periods if each.start >= since]
         row |= {"savings": _savings(periods), "baseline": msgspec.to_builtins(ledger.baseline)}
+        row["savingsCaveat"] = NO_BASELINE if ledger.baseline.is_too_short else ""
         windows = windows_of_cluster(ports, cluster, now, _WINDOWS)
         row |= {"windows": windows["openings"], "timeZone": windows["timeZone"]}
+        row["plannedAt"] = windows["plannedAt"] if windows["queue"] else None
         migrations, faults = read_migrations(store, cluster)
-        row |= {"drains": windows["drains"], "migrations": _latest(migrations)}
+        row |= {"drains": windows["drains"], "migrations": _latest(migrations, overview)}
         row["problems"] += faults
         row["journal"] = msgspec.to_builtins(load_agenda(store, cluster).journal[-_ENTRIES:])
     except NodesmithError as error:
         row["problems"].append(str(error))
     return row, periods
+
+
+def _problems(overview: Overview, now: datetime) -> Iterator[str]:
+    age = format_duration(now - overview.at)
+    if overview.failure:
+        yield f"The last sample failed. {overview.failure}"
+    if overview.region and (overview.failure or overview.is_stale(now)):
+        yield f"Its costs, nodes and pods are those of {age} ago."
+    if overview.not_scaling:
+        yield f"At the sample of {age} ago: {overview.not_scaling.message}"
 
 
 def _of_overview(ports: Ports, cluster: ClusterId, overview: Overview) -> dict[str, Any]:
@@ -145,6 +158,7 @@ def _of_overview(ports: Ports, cluster: ClusterId, overview: Overview) -> dict[s
         "pricesOf": overview.prices_of,
         "usdPerHour": overview.usd_per_hour,
         "reachableUsdPerHour": overview.reachable_usd_per_hour,
+        "reachablePlannedAt": overview.reach and overview.reach.at,
         "rightsizedUsdPerHour": overview.advice and overview.advice.rightsized_usd_per_hour,
         "pendingPods": overview.pending_pods,
         "pending": msgspec.to_builtins(overview.pending),
@@ -156,6 +170,7 @@ def _of_overview(ports: Ports, cluster: ClusterId, overview: Overview) -> dict[s
     }
 
 
-def _latest(migrations: list[Migration]) -> list[Any]:
+def _latest(migrations: list[Migration], overview: Overview | None) -> list[Any]:
+    stopped = overview.not_scaling if overview else None
     ranked = sorted(migrations, key=lambda m: (not m.state.has_ended, m.started_at))
-    return [msgspec.to_builtins(status(each)) for each in reversed(ranked[-_MIGRATIONS:])]
+    return [msgspec.to_builtins(status(each, stopped)) for each in reversed(ranked[-_MIGRATIONS:])]

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from nodesmith.control.books.pending import answers_in
 from nodesmith.errors import InputError
 from nodesmith.linting.advice import advice
 from nodesmith.manifests.fields import closest
 from nodesmith.model.finding import Finding
 from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Snapshot
-from nodesmith.provisioning.plan import Plan, launch_text
+from nodesmith.provisioning.plan import Plan
 from nodesmith.provisioning.planner import make_plan
 from nodesmith.provisioning.standing import static_plans, with_headroom
-
-if TYPE_CHECKING:
-    from nodesmith.control.report import Report
 
 
 def plan_with_advice(snapshot: Snapshot) -> Plan:
@@ -46,32 +44,6 @@ def explain_pod(snapshot: Snapshot, name: str, namespace: str | None) -> dict[st
 
 def explain_pending(snapshot: Snapshot, namespace: str | None) -> dict[str, Any]:
     return {"pending": by_reason(answers_in(make_plan(snapshot).to_json()), namespace)}
-
-
-def answers_in(plan: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """What becomes of each pod of a plan, by its key."""
-    found = {e["pod"]: {"outcome": "unschedulable", **e} for e in plan["unschedulable"]}
-    for node in plan["existing"]:
-        reason = f"It fits on {node['name']}, which exists or is starting, so nothing is launched."
-        answer = {"outcome": "existing-node", "reason": reason, "node": node["name"]}
-        found |= dict.fromkeys(node["pods"], answer)
-    for node in plan["nodes"]:
-        reason = f"It gets {launch_text(node)}, at ${node['usdPerHour']:.3f} an hour."
-        answer = {"outcome": "new-node", "reason": reason, "node": node["name"]}
-        found |= dict.fromkeys(node["pods"], answer)
-    return {key: {"pod": key, **answer} for key, answer in found.items()}
-
-
-def answers_of_run(run: "Report") -> dict[str, dict[str, Any]]:
-    """A run may have planned a node, and still not have launched it."""
-    answers = answers_in(run.plan) if run.plan else {}
-    for key, answer in answers.items():
-        if answer["outcome"] == "new-node" and (blocker := run.launch_blocker):
-            blocked = {"outcome": "unschedulable", "code": blocker.code, "reason": blocker.message}
-            answers[key] = {"pod": key, **blocked}
-        elif answer["outcome"] == "new-node" and run.mode == "observe":
-            answer["reason"] += " The cluster is in observe mode, so that node is not launched."
-    return answers
 
 
 def by_reason(answers: Mapping[str, dict[str, Any]], namespace: str | None) -> list[dict[str, Any]]:

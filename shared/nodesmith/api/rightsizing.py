@@ -8,9 +8,10 @@ import msgspec
 
 from nodesmith.api.inputs import Inputs, moment
 from nodesmith.control.books.overview import stored_overview
-from nodesmith.control.ports import Store
+from nodesmith.control.ports import Ports
 from nodesmith.control.registry import Registry
 from nodesmith.disruption.tidying import as_planned
+from nodesmith.model.duration import format_duration
 from nodesmith.model.maintenance import Disruption
 from nodesmith.model.policy import ClusterId, Rightsizing
 from nodesmith.rightsizing.advice import Advice, WorkloadAdvice, advise
@@ -37,7 +38,8 @@ def rightsize_inputs(inputs: Inputs, now: datetime | None = None) -> dict[str, A
     return _answer({"": advice}, [])
 
 
-def rightsize_clusters(store: Store, clusters: Iterable[ClusterId]) -> dict[str, Any]:
+def rightsize_clusters(ports: Ports, clusters: Iterable[ClusterId]) -> dict[str, Any]:
+    store, now = ports.store, ports.clock.now()
     advices, warnings = {}, []
     for cluster in clusters:
         name, overview = Registry(store).name_of(cluster), stored_overview(store, cluster).load()
@@ -45,6 +47,9 @@ def rightsize_clusters(store: Store, clusters: Iterable[ClusterId]) -> dict[str,
             warnings.append(f"{name}: the last sample failed. {overview.failure}")
         if overview and overview.advice:
             advices[name] = overview.advice
+            if overview.failure or overview.is_stale(now):
+                age = format_duration(now - overview.at)
+                warnings.append(f"{name}: this is from a sample of {age} ago.")
         else:
             warnings.append(
                 f"{name} has not been sampled yet; `nodesmith reconcile` takes a sample."

@@ -6,6 +6,7 @@ from typing import Any
 
 from nodesmith.api.consolidating import consolidation, situation_of
 from nodesmith.api.inputs import Inputs, moment
+from nodesmith.api.reviews import Moves, stored_moves
 from nodesmith.control.agenda import Drain, load_agenda
 from nodesmith.control.assisting.budgets import entries
 from nodesmith.control.ports import Ports
@@ -36,13 +37,16 @@ def windows_of_files(inputs: Inputs, now: datetime | None, count: int) -> dict[s
 
 
 def windows_of_cluster(
-    ports: Ports, cluster: ClusterId, now: datetime | None, count: int
+    ports: Ports, cluster: ClusterId, now: datetime | None, count: int, moves: Moves | None = None
 ) -> dict[str, Any]:
+    """Without `moves`, the queue is that of the last review."""
     policy = Registry(ports.store).required(cluster)
     now, agenda = moment(now or ports.clock.now()), load_agenda(ports.store, cluster)
     review = last_review(ports.store, cluster).load_if_readable()
     calendar = Calendar(policy.spec.maintenance, agenda.aks_windows)
-    answer = _windows(calendar, agenda.upkeep_spans(), review.plan if review else None, now, count)
+    moves = moves or stored_moves(review)
+    answer = _windows(calendar, agenda.upkeep_spans(), moves.plan, now, count)
+    answer["warnings"] += moves.warnings
     answer["warnings"] += (message for _, message in standing_news(agenda, now))
     answer["warnings"] += review.warnings if review else ["The cluster has not been reviewed yet."]
     if review and review.failure:
@@ -53,6 +57,7 @@ def windows_of_cluster(
         "warnings": list(dict.fromkeys(answer["warnings"])),
         "cluster": policy.metadata.name,
         "reviewedAt": review and review.at,
+        "plannedAt": moves.at,
         "drains": [drain_json(drain) for drain in agenda.drains.values()],
     }
 

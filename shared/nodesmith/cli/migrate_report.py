@@ -67,11 +67,13 @@ def progress(status: Answer) -> Iterator[str]:
 
 def advice(status: Answer) -> Iterator[str]:
     name = status["id"]
+    if stopped := status.get("notScaling"):
+        yield f"Warning: {stopped}"
     if approval := status["approval"]:
         for step in (step for step in status["steps"] if step["id"] in approval["steps"]):
             yield f"  {step['title']}{_caution(step)}"
         yield f"To go on: nodesmith migrate approve {name} --plan {approval['plan']}"
-    elif status["state"] in ("halted", "paused"):
+    elif status["state"] in ("halted", "paused") and not stopped:
         yield f"To go on: nodesmith migrate resume {name}; or rollback, or cancel"
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nodesmith.cli.connection import open_app
-from nodesmith.cli.output import Format, OptionalCluster, Output, print_json, print_table, say
+from nodesmith.cli.output import Format, OptionalCluster, Output, age, print_json, print_table, say
 from nodesmith.model.duration import HOURS_PER_MONTH
 from nodesmith.model.phrases import counted
 
@@ -41,22 +41,30 @@ def report(
     def monthly(rate: float | None) -> str:
         return "unknown" if rate is None else f"{rate * HOURS_PER_MONTH:,.2f}"
 
+    has_no_baseline = all(each["savingsCaveat"] for each in answer["clusters"])
+    whole = {**answer, "name": "(all)", "savingsCaveat": has_no_baseline}
     rows = (
         (
             each["name"],
             monthly(each["usdPerHour"]),
             monthly(each["reachableUsdPerHour"]),
             *(
-                f"{each['savings'][key]:z,.2f}"
+                "unknown"
+                if each["savingsCaveat"] and key in ("baselineUsd", "savedUsd")
+                else f"{each['savings'][key]:z,.2f}"
                 for key in ("baselineUsd", "usd", "ownUsd", "savedUsd")
             ),
         )
-        for each in (*answer["clusters"], {**answer, "name": "(all)"})
+        for each in (*answer["clusters"], whole)
     )
     print_table(("CLUSTER", ">$/MONTH", ">REACHABLE", ">BASELINE", ">PAID", ">APP", ">SAVED"), rows)
     estimate = "; the app's own bill is an estimate" * answer["ownBillIsEstimated"]
     say(f"\nThe last four are dollars in the last {counted(days, 'day')}{estimate}.")
+    if sampled := [each["sampledAt"] for each in answer["clusters"] if each["sampledAt"]]:
+        say(f"The first two are from samples of up to {age(min(sampled), answer['at'])} ago.")
     say(f"The page is in {to}.")
     for each in answer["clusters"]:
+        if each["savingsCaveat"]:
+            say(f"Note: {each['name']}: {each['savingsCaveat']}")
         for problem in each["problems"]:
             say(f"Warning: {each['name']}: {problem}")

@@ -46,7 +46,7 @@ def rightsize(
     inputs = Inputs(files or (), catalog, region, None, kubeconfig, context)
     if inputs == Inputs() and not now:
         app, registry = open_app()
-        answer = rightsize_clusters(app.ports.store, chosen_clusters(registry, cluster))
+        answer = rightsize_clusters(app.ports, chosen_clusters(registry, cluster))
     elif cluster:
         raise InputError("a registered cluster is judged by its history, and takes no other input")
     else:

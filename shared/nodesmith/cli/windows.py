@@ -34,12 +34,15 @@ def windows(
     import yaml
 
     from nodesmith.api.inputs import Inputs
+    from nodesmith.api.reviews import current_moves
     from nodesmith.api.windows import windows_of_cluster, windows_of_files
 
     inputs = Inputs(files or (), catalog, region, node_model, kubeconfig, context)
+    shows_moves = output is Format.JSON or not budgets
     if inputs == Inputs():
         app, found = only_cluster(cluster)
-        answer = windows_of_cluster(app.ports, found, now, count)
+        moves = current_moves(app.ports, app.settings, found) if shows_moves else None
+        answer = windows_of_cluster(app.ports, found, now, count, moves)
     elif cluster:
         raise InputError("give a registered cluster or files, and not both")
     else:

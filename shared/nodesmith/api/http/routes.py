@@ -10,6 +10,7 @@ from nodesmith.api.http.access import OPERATOR, READER, Caller
 from nodesmith.api.http.messages import Call, Problem, Reply
 from nodesmith.api.http.reading import clusters_asked_for, named_cluster
 from nodesmith.control.agenda import load_agenda
+from nodesmith.control.books.scaling import latest_not_scaling
 from nodesmith.control.migrating.orders import Orders
 from nodesmith.control.migrating.record import (
     Migration,
@@ -65,7 +66,7 @@ class Exchange:
     def status(self, _: None) -> Reply:
         migration = self._migration()
         again = {"Retry-After": _RETRY_SECONDS} if migration.state.is_at_work else {}
-        return Reply(200, views.status(migration), again)
+        return Reply(200, self._status(migration), again)
 
     def journal(self, _: None) -> Reply:
         if not re.fullmatch("[0-9]{1,9}", after := self.call.query.get("after", "0")):
@@ -95,7 +96,13 @@ class Exchange:
     def _accepted(self, migration: Migration) -> Reply:
         location = f"{self.call.base_url}/migrations/{migration.id}"
         headers = {"Location": location, "Retry-After": _RETRY_SECONDS}
-        return Reply(202, views.status(migration), headers)
+        return Reply(202, self._status(migration), headers)
+
+    def _status(self, migration: Migration) -> views.Status:
+        if migration.state.is_at_work:
+            return views.status(migration)
+        cluster = ClusterId.parse(migration.cluster)
+        return views.status(migration, latest_not_scaling(self.ports, self.settings, cluster))
 
     def _orders(self, cluster: ClusterId) -> Orders:
         if (policy := Registry(self.ports.store).policy(cluster)) is None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from nodesmith.control.migrating.record import Line, Migration, State, Task
+from nodesmith.control.migrating.scaling import NotScaling
 from nodesmith.migration.preflight import Cost, Preflight
 from nodesmith.migration.request import Goal, Request
 from nodesmith.migration.steps import Act, Blocker, Change, Remark, Step
@@ -99,6 +100,9 @@ class Status(Summary, frozen=True):
     rollback: list[StepView]
     cost: Cost
     warnings: list[str]
+    not_scaling: Annotated[
+        str, Meta(description="Why nothing scales the cluster, if the migration has left it so.")
+    ] = ""
 
 
 class Listing(View, frozen=True):
@@ -134,8 +138,9 @@ def summary(migration: Migration) -> Summary:
     return Summary(**_outline(migration))
 
 
-def status(migration: Migration) -> Status:
+def status(migration: Migration, stopped: NotScaling | None = None) -> Status:
     consent, is_waiting = migration.consent, migration.state is State.AWAITING_APPROVAL
+    is_its_doing = stopped and stopped.migration == migration.id and not migration.state.is_at_work
     return Status(
         **_outline(migration),
         approval=Pending(consent.plan, consent.steps) if is_waiting else None,
@@ -148,6 +153,7 @@ def status(migration: Migration) -> Status:
         rollback=list(map(_step_view, migration.undoing)),
         cost=migration.cost,
         warnings=migration.warnings,
+        not_scaling=stopped.message if is_its_doing and stopped else "",
     )
 
 

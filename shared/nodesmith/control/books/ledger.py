@@ -8,7 +8,7 @@ in a move are paid for, and a fall in demand is no saving.
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from nodesmith.control.documents import Stored
 from nodesmith.control.ports import Store
@@ -18,6 +18,12 @@ from nodesmith.model.policy import ClusterId
 
 _HOURLY_FOR, _DAILY_FOR = timedelta(days=7), timedelta(days=800)
 _BASELINE_HOURS = 14 * 24
+# A shorter one may have caught nothing but a rollout, or nodes that were about to go.
+_LEAST_BASELINE_HOURS = 1
+NO_BASELINE = (
+    "No saving is claimed, since the cluster was observed with pods for less than an hour before "
+    "nodesmith first changed it."
+)
 # The estimate that docs/performance.md works out.
 APP_USD_A_MONTH, CLUSTER_USD_A_MONTH = 38, 4
 
@@ -60,6 +66,10 @@ class Baseline(Struct, rename="camel"):
     # When nodesmith first changed the cluster. The baseline has been fixed since.
     fixed_at: datetime | None = None
 
+    @property
+    def is_too_short(self) -> bool:
+        return self.fixed_at is not None and round(self.hours, 6) < _LEAST_BASELINE_HOURS
+
 
 class Ledger(Struct, rename="camel"):
     periods: list[Period] = []
@@ -68,12 +78,18 @@ class Ledger(Struct, rename="camel"):
     # Of all time, where `periods` are dropped at last.
     total: Period | None = None
 
+    def claimed(self, period: Period) -> Period:
+        """Return one of its periods, without any saving that rests on too short a baseline."""
+        if self.baseline.is_too_short:
+            return structs.replace(period, baseline_usd=period.usd)
+        return period
+
     def record(self, sample: Sample, has_acted: bool, longest_gap: timedelta) -> None:
         """The last sample stands for the time since. A longer gap is unknown, and left out."""
         last, baseline, self.last = self.last, self.baseline, sample
         if last and last.at < sample.at:
             hours = min(sample.at - last.at, longest_gap) / timedelta(hours=1)
-            if not (baseline.fixed_at and baseline.demand_usd):
+            if not baseline.fixed_at:
                 self._learn(last, hours)
             self._book(last, hours)
         if has_acted and not baseline.fixed_at:
@@ -91,7 +107,7 @@ class Ledger(Struct, rename="camel"):
 
     def _book(self, sample: Sample, hours: float) -> None:
         baseline, expected = self.baseline, sample.cost
-        if baseline.fixed_at and baseline.demand_usd:
+        if baseline.fixed_at and baseline.demand_usd and not baseline.is_too_short:
             expected = sample.demand * baseline.usd / baseline.demand_usd
         rates = (1, sample.cost, sample.reachable, expected, sample.own)
         start = sample.at.replace(minute=0, second=0, microsecond=0)

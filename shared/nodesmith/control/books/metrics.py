@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 
 from nodesmith.control.agenda import load_agenda
 from nodesmith.control.books.filing import Books, stored_books
 from nodesmith.control.books.ledger import stored_ledger
-from nodesmith.control.books.overview import Overview, stored_overview
+from nodesmith.control.books.overview import STALE_AFTER, Overview, stored_overview
 from nodesmith.control.documents import UnreadableError
 from nodesmith.control.migrating.record import stored_migration
 from nodesmith.control.ports import Metric, Ports, Store
@@ -49,7 +50,7 @@ def metrics_of(ports: Ports, clusters: Iterable[ClusterId]) -> list[Metric]:
     sums: dict[str, Counter[tuple[tuple[str, str], ...]]] = {name: Counter() for name in HELP}
     for cluster in clusters:
         with suppress(UnreadableError):  # Its last run says so.
-            for name, labels, value in _samples(ports.store, cluster):
+            for name, labels, value in _samples(ports.store, cluster, ports.clock.now()):
                 sums[name][tuple(labels.items())] += value  # type: ignore[assignment]
     return [
         Metric(name, HELP[name], [(dict(labels), value) for labels, value in samples.items()])
@@ -58,23 +59,26 @@ def metrics_of(ports: Ports, clusters: Iterable[ClusterId]) -> list[Metric]:
     ]
 
 
-def _samples(store: Store, cluster: ClusterId) -> Iterator[_Sample]:
+def _samples(store: Store, cluster: ClusterId, now: datetime) -> Iterator[_Sample]:
     own = {"cluster": Registry(store).name_of(cluster)}
-    for name, labels, value in _of_cluster(store, cluster):
+    for name, labels, value in _of_cluster(store, cluster, now):
         yield name, own | labels, value
 
 
-def _of_cluster(store: Store, cluster: ClusterId) -> Iterator[_Sample]:
+def _of_cluster(store: Store, cluster: ClusterId, now: datetime) -> Iterator[_Sample]:
+    """A scrape stamps each value with its own time, so one that is not known now is left out."""
     if run := last_run(store, cluster).load_if_readable():
         yield "nodesmith_last_run_timestamp_seconds", {"outcome": run.outcome}, run.at.timestamp()
+    if run and run.outcome != "failed" and now - run.at <= STALE_AFTER:
         yield "nodesmith_pending_pods", {}, run.pending_pods
         refused = run.plan["unschedulable"] if run.plan else ()
         yield "karpenter_scheduler_unschedulable_pods_count", {}, len(refused)
     if (overview := stored_overview(store, cluster).load_if_readable()) and overview.region:
-        yield from _of_overview(overview)
+        yield "nodesmith_last_sample_timestamp_seconds", {}, overview.at.timestamp()
+        yield from () if overview.is_stale(now) else _of_overview(overview)
     yield from _of_counts(stored_books(store, cluster).load_if_readable() or Books())
     if (ledger := stored_ledger(store, cluster).load_if_readable()) and ledger.total:
-        yield "nodesmith_saved_usd", {}, round(ledger.total.saved_usd, 6)
+        yield "nodesmith_saved_usd", {}, round(ledger.claimed(ledger.total).saved_usd, 6)
     if policy := Registry(store).policy(cluster):
         paused = str(bool(policy.spec.paused)).lower()
         yield "nodesmith_cluster_info", {"mode": policy.spec.mode, "paused": paused}, 1
@@ -85,7 +89,6 @@ def _of_cluster(store: Store, cluster: ClusterId) -> Iterator[_Sample]:
 
 
 def _of_overview(overview: Overview) -> Iterator[_Sample]:
-    yield "nodesmith_last_sample_timestamp_seconds", {}, overview.at.timestamp()
     yield "nodesmith_cost_usd_per_hour", {}, overview.usd_per_hour
     yield "nodesmith_reachable_usd_per_hour", {}, overview.reachable_usd_per_hour
     yield "karpenter_cluster_state_node_count", {}, len(overview.nodes)

@@ -1,12 +1,16 @@
 """A cluster as it was at the last sample. It can be made again."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from nodesmith.control.documents import Stored
+from nodesmith.control.migrating.scaling import NotScaling
 from nodesmith.control.ports import Store
 from nodesmith.control.state import Record
 from nodesmith.model.policy import ClusterId
 from nodesmith.rightsizing.advice import Advice
+
+# Three samples at the longest period that can be set.
+STALE_AFTER = timedelta(minutes=30)
 
 
 class NodeRow(Record):
@@ -61,8 +65,12 @@ class Overview(Record):
     pending: list[PendingRow] = []
     reach: Reach | None = None
     advice: Advice | None = None
+    not_scaling: NotScaling | None = None
     # Why the latest sample failed. All else is then of an earlier one.
     failure: str = ""
+
+    def is_stale(self, now: datetime) -> bool:
+        return now - self.at > STALE_AFTER
 
     @property
     def reachable_usd_per_hour(self) -> float:

@@ -1,10 +1,12 @@
 """One sample of a cluster: its nodes and their cost, what waits, and what its pods use."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 
 from msgspec import structs
 
+from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.books.health import STUCK_AFTER, Signal, announce
 from nodesmith.control.books.ledger import Ledger, Sample, own_usd_per_hour, stored_ledger
 from nodesmith.control.books.overview import (
@@ -15,9 +17,11 @@ from nodesmith.control.books.overview import (
     Reach,
     stored_overview,
 )
-from nodesmith.control.ports import Superseded
+from nodesmith.control.books.pending import Answers, answers_of_run
+from nodesmith.control.migrating.scaling import not_scaling
+from nodesmith.control.ports import KubernetesError, Superseded
 from nodesmith.control.registry import Registry
-from nodesmith.control.report import Report, last_run
+from nodesmith.control.report import last_run
 from nodesmith.control.resizing.tending import follow_resizes, tend_requests
 from nodesmith.control.survey import recent_facts
 from nodesmith.control.tick import Tick
@@ -37,11 +41,15 @@ from nodesmith.provisioning.allowance import pool_usage
 
 _MOST_PENDING = 500
 _SAMPLES_MISSED = 3
+_CODES = {"existing-node": "awaited", "new-node": "planned"}
 
 
 def take_stock(tick: Tick) -> None:
     stored = stored_overview(tick.ports.store, tick.cluster)
     before = stored.load_if_readable() or Overview(at=tick.now)
+    # Apart from the sample, so that neither's failure hides the other. Unknown is not mended.
+    with suppress(ArmError, KubernetesError):
+        before.not_scaling = not_scaling(tick)
     try:
         overview = _sample(tick, before)
     except Superseded:
@@ -49,6 +57,8 @@ def take_stock(tick: Tick) -> None:
     except NodesmithError as error:
         overview = structs.replace(before, failure=str(error))
     stored.replace(overview)
+    if overview.not_scaling:
+        announce(Signal.NOT_SCALING, tick.report.cluster, overview.not_scaling.message)
     stuck = [row for row in overview.pending if overview.at - row.since >= STUCK_AFTER]
     if stuck and not overview.failure:
         which = f"{len(stuck)} pod(s) stay Pending, such as {stuck[0].pod}: {stuck[0].reason}"
@@ -71,7 +81,8 @@ def _sample(tick: Tick, before: Overview) -> Overview:
     )
     run = last_run(tick.ports.store, tick.cluster).load_if_readable()
     nodes = list(_node_rows(snapshot))
-    pending = sorted(_pending_rows(tick, bundle, run), key=lambda row: (row.since, row.pod))
+    answers = answers_of_run(run, before.not_scaling) if run else {}
+    pending = sorted(_pending_rows(tick, bundle, answers), key=lambda row: (row.since, row.pod))
     advice, freed = tend_requests(tick, resizer, bundle, snapshot, before.advice)
     overview = Overview(
         at=tick.now,
@@ -87,6 +98,7 @@ def _sample(tick: Tick, before: Overview) -> Overview:
         pending=pending[:_MOST_PENDING],
         reach=_reach(tick, snapshot, before.reach),
         advice=advice,
+        not_scaling=before.not_scaling,
     )
     _enter_in_ledger(tick, overview, demand_usd_per_hour(snapshot, freed))
     return overview
@@ -116,17 +128,12 @@ def _shown(amounts: Resources) -> dict[str, int]:
     return {name: amounts.get(name, 0) for name in (CPU, MEMORY, PODS)}
 
 
-def _pending_rows(tick: Tick, bundle: Bundle, run: Report | None) -> Iterator[PendingRow]:
+def _pending_rows(tick: Tick, bundle: Bundle, answers: Answers) -> Iterator[PendingRow]:
     """With the loop's own reasons, which know of quota and shortages."""
-    plan = (run and run.plan) or {"unschedulable": [], "nodes": [], "existing": []}
-    reasons = {each["pod"]: (each["code"], each["reason"]) for each in plan["unschedulable"]}
-    for node in plan["existing"]:
-        reasons |= dict.fromkeys(node["pods"], ("awaited", f"It fits on {node['name']}."))
-    for node in plan["nodes"]:
-        why = ("planned", f"It needs a new {node['vmSize']} from NodePool {node['nodePool']}.")
-        if run and run.launch_blocker:
-            why = (run.launch_blocker.code, run.launch_blocker.message)
-        reasons |= dict.fromkeys(node["pods"], why)
+    reasons = {
+        key: (each.get("code") or _CODES[each["outcome"]], each["reason"])
+        for key, each in answers.items()
+    }
     for written in (pod for pod in bundle.of("Pod", PodObject) if not pod.spec.node_name):
         if (pod := written.model()).wants_node and pod.unschedulable:
             code, reason = reasons.get(pod.key, ("new", "The loop has not planned it yet."))

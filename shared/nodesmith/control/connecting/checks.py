@@ -10,6 +10,7 @@ from nodesmith.control.connecting.admin_credential import FLAG, exposure, uses_r
 from nodesmith.control.connecting.grants import Grants, subnets_of
 from nodesmith.control.connecting.roles import EXTRAS, MODES
 from nodesmith.control.migrating.record import read_migrations
+from nodesmith.control.migrating.scaling import not_scaling
 from nodesmith.control.ports import Ports
 from nodesmith.control.reading import read_nodes
 from nodesmith.control.registry import Registry
@@ -65,6 +66,7 @@ class Examination:
             need = "Use an identity that may create SubjectAccessReviews."
             yield from self._run("rbac", self._rbac, "unchecked", need)
             yield from self._run("mode", self._mode, "unchecked", "")
+            yield from self._run("scaling", self._scaling, "unchecked", "")
             yield from self._run("quota", self._quota, "unchecked", "")
         yield from self._run("samples", self._samples, "unchecked", "")
 
@@ -212,6 +214,10 @@ class Examination:
         else:
             yield "ok", f"The cluster suits {tick.policy.mode} mode.", ""
 
+    def _scaling(self) -> Iterator[_Verdict]:
+        if stopped := not_scaling(self._tick):
+            yield "failed", stopped.reason, stopped.fix
+
     def _quota(self) -> Iterator[_Verdict]:
         tick, region = self._tick, self._facts.cluster.region
         market = tick.market(self._facts)
@@ -242,6 +248,9 @@ class Examination:
             )
         elif overview.failure:
             yield "warning", f"The last sample failed. {overview.failure}", "Mend what is above."
+        elif overview.is_stale(self._tick.now):
+            message = f"No sample has been taken since {overview.at:%Y-%m-%d %H:%M} UTC."
+            yield "warning", message, "See the app's log in Application Insights."
         elif overview.advice and overview.advice.warnings:
             fix = "Rightsizing needs metrics-server; see its pods in kube-system."
             yield "warning", overview.advice.warnings[0], fix
