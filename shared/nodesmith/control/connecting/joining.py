@@ -218,9 +218,3 @@ class Joining:
             self.notes.append("Nothing is launched without a NodePool; see --default-nodepools.")
         if mode == "assist" and not (estate.nap or wishes.enable_nap):
             self.notes.append("assist mode does nothing until NAP is on; see --enable-nap.")
-
-
-NO_ENTRA = (
-    "The cluster does not use Entra, so AKS gives the app an administrator's credential, which no "
-    "RBAC narrows."
-)
