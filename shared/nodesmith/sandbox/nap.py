@@ -90,10 +90,15 @@ class Nap:
         if "replicas" in pool["spec"] or now < self._in_use_at[key] + _EMPTY_FOR:
             return False
         for budget in pool["spec"].get("disruption", {}).get("budgets", ()):
-            if budget["nodes"] == "0" and (
-                "schedule" not in budget
-                or next(CronSim(budget["schedule"], now - parse_duration(budget["duration"])))
-                <= now
+            holds_empty = "Empty" in (budget.get("reasons") or ["Empty"])
+            if (
+                budget["nodes"] == "0"
+                and holds_empty
+                and (
+                    "schedule" not in budget
+                    or next(CronSim(budget["schedule"], now - parse_duration(budget["duration"])))
+                    <= now
+                )
             ):
                 return False
         return True

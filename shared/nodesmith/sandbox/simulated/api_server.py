@@ -17,10 +17,11 @@ from nodesmith.sandbox.simulated import rbac
 from nodesmith.sandbox.simulated.availability import covers, is_live, is_ready, pdb_status
 
 _PATH = re.compile(
-    r"/(api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/))?/(\w+)(?:/([^/]+))?"
+    r"/(api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+)(?=/(?!status$)))?/(\w+)(?:/([^/]+))?"
     r"(/status|/eviction|/scale)?"
 )
 _FIELD_TEST = re.compile(r"([\w.]+)(!?=)([^,]*)")
+_LABEL_VALUE = re.compile(r"(?:[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?)?", re.ASCII)
 _CRD = "CustomResourceDefinition"
 _KIND_OF = {(api, plural): kind for kind, (api, plural, _) in KINDS.items()}
 
@@ -99,9 +100,15 @@ class ApiServer:
             allowed = rbac.allows(self.objects, spec["user"], spec["resourceAttributes"])
             return 201, {"status": {"allowed": allowed}}
         if method == "GET" and not name:
+            values = ",".join(re.findall(r" in \(([^)]*)\)", query.get("labelSelector", "")))
+            if not all(map(_LABEL_VALUE.fullmatch, values.split(","))):
+                return 400, {"message": f"unable to parse requirement: invalid value in {values}"}
             return 200, self._list(kind, namespace, query)
         current = self.objects[kind].get((namespace, name or body["metadata"]["name"]))
         if method == "POST" and not name:
+            home = self.objects["Namespace"].get(("", namespace))
+            if home and home["status"].get("phase") == "Terminating":
+                return 403, {"message": f"namespace {namespace} is being terminated"}
             if current:
                 return 409, {"message": f"{plural} already exists"}
             return 201, self.create(kind, namespace, body)

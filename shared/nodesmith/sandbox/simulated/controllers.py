@@ -59,7 +59,7 @@ class Controllers:
     def _model(self, body: Object, schema: type[NodeObject | PodObject | Workload]) -> Any:
         uid, version = body["metadata"]["uid"], body["metadata"]["resourceVersion"]
         if self._models.get(uid, ("",))[0] != version:
-            read = msgspec.convert(body, schema)
+            read = _read(body, schema)
             read = read.pod_object() if isinstance(read, Workload) else read
             self._models[uid] = version, read.model()
         return self._models[uid][1]
@@ -103,6 +103,8 @@ class Controllers:
         metadata, own = deployment["metadata"], digest(deployment["metadata"]["uid"], 10)
         owners = _references(deployment, "ReplicaSet", f"{metadata['name']}-{own}")
         if (metadata["namespace"], owners[0]["name"]) not in self._api.objects["ReplicaSet"]:
+            if deployment["spec"].get("paused"):
+                return
             labels = {TEMPLATE_HASH: own}
             named = {"name": owners[0]["name"], "labels": labels, "ownerReferences": owners}
             self._api.create("ReplicaSet", metadata["namespace"], {"metadata": named})
@@ -181,6 +183,19 @@ class Controllers:
             wanted = endpoint_slice(service, pods)
             if slices.get(key, {}).get("endpoints") != wanted["endpoints"]:
                 self._api.create("EndpointSlice", key[0], wanted)
+
+
+def _read(body: Object, schema: type[NodeObject | PodObject | Workload]) -> Any:
+    """Kubernetes takes values that nodesmith's schemas refuse, in fields that place no pod."""
+    try:
+        return msgspec.convert(body, schema)
+    except msgspec.ValidationError:
+        body = copy.deepcopy(body)
+        pod = body["spec"].get("template", body)
+        pod["metadata"].pop("creationTimestamp", None)
+        for container in pod["spec"].get("containers", ()):
+            container.get("resources", {}).pop("limits", None)
+        return msgspec.convert(body, schema)
 
 
 def _resources(pod: Object) -> list[Any]:
