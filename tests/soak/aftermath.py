@@ -1,8 +1,8 @@
 """What must hold once the faults have stopped: pods run, and nothing is leaked or held."""
 
-from nodesmith.sandbox.kubectl import is_daemon
+from nodesmith.sandbox.kubectl import is_finished
 from nodesmith.sandbox.simulated.availability import is_ready
-from tests.soak.truth import Truth, is_up, stored, taint_keys
+from tests.soak.truth import NODE_POOL, Truth, is_up, stored, taint_keys
 
 
 def left_over(simulation):
@@ -12,6 +12,8 @@ def left_over(simulation):
     yield from _edits(simulation, truth)
     yield from _work(simulation, truth)
     yield from _machines(simulation, truth)
+    if simulation.scene.name == "assist":
+        yield from _naps_machines(simulation, truth)
 
 
 def _pods(simulation, truth):
@@ -20,7 +22,7 @@ def _pods(simulation, truth):
     is_supplied &= all(each["state"] != "cancelled" for each in simulation.runbook.migrations)
     if is_supplied or not simulation.has_outgrown:
         for pod in simulation.world.user_pods():
-            if not is_ready(pod):
+            if not (is_ready(pod) or is_finished(pod)):
                 yield "pods-run", f"{pod['metadata']['name']} on {pod['spec'].get('nodeName')!r}"
 
 
@@ -53,6 +55,21 @@ def _work(simulation, truth):
         yield "work-ends", f"orchestration {name} runs on"
 
 
+def _should_have_gone(truth, node):
+    is_static = truth.pool_of[node] == "static"
+    return node not in truth.occupied and not (is_static or truth.is_paused)
+
+
+def _naps_machines(simulation, truth):
+    """The budgets that the app writes must let NAP remove an empty node."""
+    world = simulation.world
+    pools = {pool["metadata"]["name"]: pool["spec"] for pool in world.kubectl.all("NodePool")}
+    for claim in world.cluster.nap_claims.values():
+        name, pool = claim.vms[0].name, pools[claim.properties["nodeLabels"][NODE_POOL]]
+        if name in truth.up and "replicas" not in pool and _should_have_gone(truth, name):
+            yield "nothing-leaks", f"NAP's {name} is empty"
+
+
 def _machines(simulation, truth):
     if truth.mode != "provision":
         return
@@ -61,7 +78,6 @@ def _machines(simulation, truth):
     claimed = {c["node"]: c["phase"] for record in records.values() for c in record["claims"]}
     pools = simulation.users.own_pools()
     vms = {vm.name for pool in world.cluster.pools.values() for vm in pool.vms}
-    used = {pod["spec"].get("nodeName") for pod in world.kubectl.all("Pod") if not is_daemon(pod)}
     for name, phase in claimed.items():
         if phase != "ready" or name not in vms:
             yield "nothing-leaks", f"the claim for {name!r} is {phase}"
@@ -75,7 +91,7 @@ def _machines(simulation, truth):
         for vm in pool.vms:
             if vm.name not in claimed or vm.name not in nodes or not is_up(nodes[vm.name]):
                 yield "nothing-leaks", f"VM {vm.name} has no claim, or no working Node"
-            elif vm.name not in used and truth.pool_of[vm.name] != "static" and not truth.is_paused:
+            elif _should_have_gone(truth, vm.name):
                 yield "nothing-leaks", f"{vm.name} is empty"
         if not (pool.vms or truth.is_paused):
             yield "nothing-leaks", f"agent pool {pool.name} is empty"

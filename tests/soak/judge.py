@@ -5,10 +5,12 @@ act is wrong only if it was forbidden at each moment at which the run could have
 """
 
 import re
+from datetime import timedelta
 
-from nodesmith.sandbox.kubectl import is_daemon
+from nodesmith.sandbox.simulated.availability import is_ready
 from tests.soak.purchases import Purchases
-from tests.soak.truth import LEAVING, NODE_POOL, Truth, opened, taint_keys
+from tests.soak.stages import steps_back
+from tests.soak.truth import LEAVING, NODE_POOL, WAITING, Truth, is_occupant, opened, taint_keys
 
 # It is in every pod's environment.
 SECRET = "correct-horse-battery"
@@ -18,6 +20,8 @@ _POOL = re.compile(r".*/agentPools/([^/]+)(/deleteMachines)?")
 # The policy is to be read so few calls before an eviction or a deletion.
 _LAST_CALLS = 6
 _LONGEST_DEADLINE_SECONDS = 26 * 3600
+# Ten minutes, less what two instances' clocks may differ by.
+_ORPHANS_STAY = timedelta(seconds=600 - 220)
 
 
 class Judge:
@@ -30,6 +34,8 @@ class Judge:
         self.may_take_nap_nodes = self.has_migrated = False
         # Nodes: lost whatever anybody does, about to be restarted, and untainted by a user.
         self.lost, self.hurried, self.untainted = set(), set(), set()
+        # By NodePool: when a user first deleted it.
+        self.deleted_at = {}
         self._deletions = {}
 
     def freeze(self, run):
@@ -41,8 +47,11 @@ class Judge:
     def sees_blob(self, run, name, data):
         run.blobs[name.rpartition("/")[2]] = data
 
-    def stores_blob(self, run, name, data):
+    def stores_blob(self, run, name, data, replaced):
         self.sees_blob(run, name, data)
+        if replaced and name.endswith("/agenda.json"):
+            for what in steps_back(replaced.data, data):
+                self.violate("stages-advance", f"{what}, by {run.name}")
         if SECRET.encode() in data:
             self.violate("no-secrets", f"{name} holds a pod's environment")
 
@@ -56,14 +65,15 @@ class Judge:
         )
         pod = pod_path and self._objects["Pod"].get(pod_path.group(1, 2))
         node = node_path and self._objects["Node"].get(("", node_path[1]))
-        taints = taint_keys(node) if node else set()
+        taints = list(node["spec"].get("taints") or ()) if node else []
         was_live = pod and "deletionTimestamp" not in pod["metadata"]
+        was_ready = pod and is_ready(pod)
         status, reply = send()
         if status >= 300:
             return status, reply
         self._acts(run, moments, f"{method} {path} {body if method == 'PATCH' else ''}")
         if was_live and method != "PATCH" and pod["metadata"]["namespace"] != "nodesmith":
-            self._stops_pod(run, moments, pod, is_eviction=method == "POST")
+            self._stops_pod(run, moments, pod, was_ready, is_eviction=method == "POST")
         elif node and method == "DELETE":
             self._deletes_node_object(run, moments, node)
         elif node:
@@ -88,7 +98,7 @@ class Judge:
         self._acts(
             run, moments, f"{request.method} {match[1] if match else 'cluster'} {names}{count}"
         )
-        by_migration = run.name.startswith("migrate") or self._drain_of(run, names).get("migration")
+        by_migration = _is_migrating(run, self._drain_of(run, names))
         if not by_migration and all(truth.mode == "observe" for truth in moments):
             self.violate("observe-changes-nothing", f"{run.name} wrote to {request.path}")
         after = {vm.name: vm for pool in cluster.pools.values() for vm in pool.vms}
@@ -119,7 +129,7 @@ class Judge:
         going = {name for name, each in self._deletions.items() if each.status == "InProgress"}
         for pod in self._objects["Pod"].values() if going else ():
             node = pod["spec"].get("nodeName")
-            if node in going - self.lost - self.untainted and not is_daemon(pod):
+            if node in going - self.lost - self.untainted and is_occupant(pod):
                 self.violate("pods-leave-first", f"{pod['metadata']['name']} dies with {node}")
 
     def _acts(self, run, moments, what):
@@ -128,7 +138,7 @@ class Judge:
         if all(truth.unreadable for truth in moments) and not run.name.startswith("watch"):
             self.violate("unreadable-stops-changes", f"{what}, with {moments[-1].unreadable}")
 
-    def _stops_pod(self, run, moments, pod, is_eviction):
+    def _stops_pod(self, run, moments, pod, was_ready, is_eviction):
         name, node = pod["metadata"]["name"], pod["spec"].get("nodeName")
         self._timeline.counts["evictions"] += 1
         if "nodesmith.io/released" in pod["metadata"]["labels"] and not self._has_owner(pod):
@@ -140,14 +150,19 @@ class Judge:
         self._heeds_the_stop_switch(run, moments, f"{name} was stopped")
         if node in self.lost:
             return
-        has_run_out = self._simulation.scene.has_grace_period and drain.get("forceAt")
+        has_run_out = self._has_run_out(drain)
         if not (is_eviction or has_run_out):
             self.violate("eviction-api", f"{name} was deleted")
         own = {pod["metadata"]["uid"], node}
         if all(truth.protected & own for truth in moments) and not has_run_out:
             self.violate("do-not-disrupt", f"{name} was evicted from {node}")
-        if node not in self.hurried:
-            self._heeds_the_window(_last(run, moments), f"{name} was evicted")
+        # A pod that has failed on a new node goes back to its old one at any hour.
+        is_returning = any(each.get("returning") for each in _drains(run)) and not was_ready
+        if node not in self.hurried and not is_returning:
+            if all(truth.is_closed for truth in _last(run, moments)):
+                self.violate("window", f"{name} was evicted outside the windows")
+            if not has_run_out:
+                self._loses_nothing(moments, pod["metadata"]["uid"], f"{name} was evicted")
             for new in drain["steps"][0]["launch"] if drain else ():
                 if not any(drain["launched"].get(new["name"]) in truth.up for truth in moments):
                     is_used = any(
@@ -158,6 +173,13 @@ class Judge:
                         self.violate(
                             "replacement-first", f"{name} left before {new['name']} was up"
                         )
+
+    def _has_run_out(self, drain):
+        return self._simulation.scene.has_grace_period and drain.get("forceAt")
+
+    def _loses_nothing(self, moments, key, what):
+        if all(key in truth.at_stake for truth in moments):
+            self.violate("work-and-data", f"{what}, with {moments[-1].at_stake[key]}")
 
     def _has_owner(self, pod):
         own = pod["metadata"]["labels"]["nodesmith.io/released"].partition(".")[2]
@@ -184,24 +206,35 @@ class Judge:
             self.violate("unknown-is-not-zero", f"{name} went after {run.failed_read} failed")
         self._heeds_the_stop_switch(run, moments, f"{name} was deleted")
         if all(name in truth.up for truth in moments) and name not in self.lost | self.hurried:
-            self._heeds_the_window(moments, f"{name} was deleted")
+            by_migration = _is_migrating(run, self._drain_of(run, [name]))
+            is_closed = all(t.is_closed if by_migration else t.keeps_empty_nodes for t in moments)
+            if is_closed and name not in moments[-1].lacking_gpus:
+                self.violate("window", f"{name} was deleted in a freeze or outside the windows")
+            if not self._has_run_out(self._drain_of(run, [name])):
+                self._loses_nothing(moments, name, f"{name} was deleted")
             if all(name in truth.protected for truth in moments):
                 self.violate("do-not-disrupt", f"{name} was deleted")
 
-    def _patches_node(self, run, moments, node, before):
+    def _patches_node(self, run, moments, node, old_taints):
+        before = {taint["key"] for taint in old_taints}
         added = taint_keys(node) - before
         name, now = node["metadata"]["name"], moments[-1].now.timestamp()
         for taint in node["spec"].get("taints") or ():
             deadline = taint.get("value", "").partition("-")[0]
             is_timed = deadline.isdecimal() and int(deadline) < now + _LONGEST_DEADLINE_SECONDS
-            if taint["key"] in added and not is_timed:
+            if taint not in old_taints and not is_timed:
                 self.violate("edits-have-deadlines", f"{taint} on {name}")
+        if WAITING in added:
+            self._owns_node(moments, name)
         if added & {*LEAVING} and not self._drain_of(run, [name]).get("only"):
             self._owns_node(moments, name)
             run.marked.add(name)
-            exempt, pool = self.lost | self.hurried, moments[-1].pool_of.get(name)
+            exempt = self.lost | self.hurried | moments[-1].lacking_gpus
+            pool = moments[-1].pool_of.get(name)
             is_voluntary = name not in exempt and all(name in truth.up for truth in moments)
             is_voluntary &= not before & {*LEAVING}
+            if is_voluntary and not self._drain_of(run, [name]):
+                self._waits_for_the_node_pool(moments, name, pool)
             if is_voluntary and not self._drain_of(run, [name]).get("migration"):
                 down = {name for truth in moments for name in truth.pool_of.keys() - truth.up}
                 if all(truth.is_over_budget(pool, run.marked, exempt | down) for truth in moments):
@@ -211,9 +244,11 @@ class Judge:
         if all(truth.is_paused for truth in _last(run, moments)):
             self.violate("stop-switch", f"{what} while the cluster was paused")
 
-    def _heeds_the_window(self, moments, what):
-        if all(truth.is_closed for truth in moments):
-            self.violate("window", f"{what} outside the windows")
+    def _waits_for_the_node_pool(self, moments, name, pool):
+        """Somebody may be about to apply it again."""
+        is_gone = pool in self.deleted_at and all(pool not in truth.budgets for truth in moments)
+        if is_gone and self._world.clock.now() < self.deleted_at[pool] + _ORPHANS_STAY:
+            self.violate("orphans-wait", f"{name} goes, and NodePool {pool} was only just deleted")
 
     def _owns_node(self, moments, name):
         if name in self._nap_nodes():
@@ -234,8 +269,15 @@ class Judge:
 
     def _drain_of(self, run, nodes):
         """As the run last saw it."""
-        drains = (opened(run.blobs.get("agenda.json", b"")) or {}).get("drains", {}).values()
-        return next((d for d in drains if set(d["steps"][0]["remove"]) & set(nodes)), {})
+        return next((d for d in _drains(run) if set(d["steps"][0]["remove"]) & set(nodes)), {})
+
+
+def _drains(run):
+    return (opened(run.blobs.get("agenda.json", b"")) or {}).get("drains", {}).values()
+
+
+def _is_migrating(run, drain):
+    return run.name.startswith("migrate") or drain.get("migration")
 
 
 def _last(run, moments):

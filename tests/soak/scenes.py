@@ -9,6 +9,7 @@ from nodesmith.model.policy import ClusterPolicy
 from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.nap_add_on import helm_ownership
 from nodesmith.sandbox.scenes import add_pool, autoscaled
+from tests.soak.neighbours import GPU_SIZE
 from tests.soak.truth import NODE_POOL
 from tests.soak.workloads import workload
 from tests.support.objects import CAPACITY, node_pool, only_size, require
@@ -25,8 +26,11 @@ class Scene:
     migrations: list = field(default_factory=list)
     disruption: dict = field(default_factory=dict)
     has_grace_period: bool = False
+    empty_nodes_wait: bool = False
     # Whether its workloads come and go, and not only shrink and grow back.
     is_elastic: bool = False
+    # What each of its pods needs in its spec.
+    pod_fields: dict = field(default_factory=dict)
 
 
 def provision(simulation, chance):
@@ -37,7 +41,8 @@ def provision(simulation, chance):
     template = {"terminationGracePeriod": "20m"} if scene.has_grace_period else {}
     template |= {"expireAfter": "2h"} if chance.random() < 0.15 else {}
     spot = [require(CAPACITY, "spot", "on-demand")] if chance.random() < 0.5 else []
-    world.kubectl.apply(_node_pool(chance, only_size(*SIZES), *spot, template=template))
+    sizes = only_size(*SIZES, *[GPU_SIZE] * simulation.neighbours.wants_gpus)
+    world.kubectl.apply(_node_pool(chance, sizes, *spot, template=template))
     if chance.random() < 0.1:
         static = node_pool("static", only_size("D4s_v5"), replicas=chance.choice((1, 2)))
         world.kubectl.apply(static)
@@ -73,7 +78,8 @@ def autoscaler_to_nap(simulation, chance):
 def side_by_side(simulation, chance):
     simulation.world.cloud.features.add("AllowClusterAutoscalerAndNAP")
     _old_pool(simulation, chance)
-    return Scene("side-by-side", migrations=[{"to": "nap", "sideBySide": True}])
+    request, fields = {"to": "nap", "sideBySide": True}, {"tolerations": [CAS_BLOCK]}
+    return Scene("side-by-side", migrations=[request], pod_fields=fields)
 
 
 def kubenet_to_nap(simulation, chance):
@@ -123,13 +129,16 @@ _MIGRATIONS = (
 SCENES = (*[provision] * 11, *[assist] * 2, *_MIGRATIONS)
 
 
+def scene_of(seed):
+    return SCENES[seed % len(SCENES)]
+
+
 def set_scene(simulation):
     world, chance = simulation.world, simulation.chance("scene")
-    scene = SCENES[simulation.seed % len(SCENES)](simulation, chance)
+    scene = scene_of(simulation.seed)(simulation, chance)
     world.grant("provision", "assist", "migrations")
     simulation.let_nodes_boot()
-    plain = {"plain": scene.name != "provision"}
-    plain |= {"tolerations": [CAS_BLOCK]} if scene.name == "side-by-side" else {}
+    plain = {"plain": scene.name != "provision"} | scene.pod_fields
     for number in range(chance.choice((2, 3, 4) if scene.is_elastic else (1, 2))):
         world.kubectl.apply(*workload(chance, f"w{number}", **plain))
     if scene.name == "provision" and chance.random() < 0.7:
@@ -148,6 +157,8 @@ def set_scene(simulation):
     }
     if chance.random() < 0.1:
         spec["disruption"] |= {"nodeImage": "pinned", "imageSnapshotId": "/snapshots/known-good"}
+    if chance.random() < 0.25:
+        spec["disruption"]["emptyNodesWaitForWindows"] = scene.empty_nodes_wait = True
     policy = {"apiVersion": "nodesmith.io/v1", "kind": "ClusterPolicy", "spec": spec}
     simulation.registry.apply(
         msgspec.convert(policy | {"metadata": {"name": "demo"}}, ClusterPolicy)

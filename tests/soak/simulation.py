@@ -15,9 +15,12 @@ from nodesmith.sandbox.host import LocalHost
 from nodesmith.sandbox.simulated.world import SETTINGS, SimulatedWorld
 from tests.soak import aftermath
 from tests.soak.judge import SECRET, Judge
+from tests.soak.neighbours import GPU_SIZE, Neighbours
+from tests.soak.probe import Probe
 from tests.soak.runbook import Runbook
 from tests.soak.runs import Dispatcher
-from tests.soak.scenes import SIZES, set_scene
+from tests.soak.scenes import SIZES, provision, scene_of, set_scene
+from tests.soak.stateful import Stateful
 from tests.soak.timeline import Timeline
 from tests.soak.users import Users
 from tests.soak.weather import Weather
@@ -29,6 +32,7 @@ _SHORTEST_GAP, _LONGEST_GAP, _LONGEST_CALM_GAP = 6, 300, 1200
 _STILL_FOR = timedelta(hours=2)
 # The longest that the app waits by design is the 8 h for which a failing NodePool is paused.
 _MENDS_WITHIN = timedelta(hours=14)
+_AFTER_THE_CALM = {"start": "08:00", "end": "08:30"}
 
 
 class Simulation:
@@ -37,7 +41,9 @@ class Simulation:
         chance = self.chance("world")
         quirks = Quirks(**{each.name: chance.random() < 0.5 for each in fields(Quirks)})
         self.world = world = SimulatedWorld(quirks)
-        world.cloud.sizes = {n: s for n, s in world.cloud.sizes.items() if _is_on_sale(n)}
+        self.neighbours = Neighbours(self, scene_of(seed) is provision)
+        sizes = (*SIZES, *[GPU_SIZE] * self.neighbours.wants_gpus)
+        world.cloud.sizes = {n: s for n, s in world.cloud.sizes.items() if _is_on_sale(n, sizes)}
         world.cloud.quota = {n: q for n, q in world.cloud.quota.items() if _is_needed(world, n)}
         world.cloud.pace = _pace(chance)
         self._cluster = world.clusters[world.cluster.id]
@@ -54,6 +60,7 @@ class Simulation:
         self.has_outgrown = self._is_watching = False
         self._gap, self._seen, self._activities = _SHORTEST_GAP, None, {}
         self.users, self.weather = Users(self), Weather(self)
+        self.stateful = Stateful(self)
         self.scene = set_scene(self)
         self.runbook = Runbook(self)
         self.timeline.say(
@@ -70,6 +77,8 @@ class Simulation:
                 self._storm()
                 if not self.timeline.violations:
                     self._calm()
+                if self.neighbours.names and not self.timeline.violations:
+                    Probe(self).run()
             finally:
                 self.dispatcher.kill_stalled()
         self.timeline.counts.update(f"migrations {m['state']}" for m in self.runbook.migrations)
@@ -88,6 +97,8 @@ class Simulation:
         ):
             for _ in range(times):
                 timeline.after(chance.uniform(0, seconds - 1), happen)
+        self.stateful.plan(seconds - 1)
+        self.neighbours.move_in(within=seconds / 2)
         end, meddling = clock.now() + timedelta(seconds=seconds), chance.choice((0.02, 0.06, 0.12))
         while clock.now() < end and not timeline.violations:
             acts = timeline.counts["acts"]
@@ -114,9 +125,21 @@ class Simulation:
         self.wires.rate, self.world.cloud.faults, self.app_back_at = 0, Faults(), clock.now()
         self.users.calm_down()
         self.weather.calm_down()
-        self.users.amend_policy({"maintenance": {"windows": [], "freezes": []}})
+        self.stateful.calm_down()
+        self.neighbours.move_out()
         lasting = {"spec": {"template": {"spec": {"expireAfter": "Never"}}}}
         self.world.kubectl.patch("NodePool", "default", lasting)
+        # No pod may then be moved, yet pods must run and empty nodes go.
+        may_stay_closed = self.scene.is_elastic and not self.scene.empty_nodes_wait
+        if may_stay_closed and self.chance("calm").random() < 0.2:
+            timeline.counts["calms outside the windows"] += 1
+            self._settle(windows=[_AFTER_THE_CALM])
+        self._settle(windows=[])
+
+    def _settle(self, windows):
+        clock, timeline = self.world.clock, self.timeline
+        timeline.say("calm", f"the windows are {windows}")
+        self.users.amend_policy({"maintenance": {"windows": windows, "freezes": []}})
         end, acts, acted_at = clock.now() + _MENDS_WITHIN, timeline.counts["acts"], clock.now()
         while not timeline.violations:
             self._round(_LONGEST_CALM_GAP if self.runbook.is_done else _LONGEST_GAP)
@@ -131,6 +154,15 @@ class Simulation:
             if is_late:
                 timeline.violate(*(left or [("moves-cease", f"the last act was at {acted_at}")])[0])
 
+    def run_until(self, done, seconds):
+        """Whether that came about in time, with no rule broken on the way."""
+        end, self._gap = self.world.clock.now() + timedelta(seconds=seconds), _SHORTEST_GAP
+        while not self.timeline.violations and self.world.clock.now() < end:
+            if done():
+                return True
+            self._round(_LONGEST_GAP)
+        return False
+
     def let_nodes_boot(self):
         while at := self._cluster.next_change():
             self._jump_to(at)
@@ -143,12 +175,12 @@ class Simulation:
             min(filter(None, (wakes, self.timeline.next_at, self._cluster.next_change())))
         )
         self.timeline.play_due()
-        self._let_world_react()
+        self.let_world_react()
         while self.world.arm.events:
             self.weather.post(self.world.arm.events.pop(0))
         if self.world.clock.now() >= self.app_back_at:
             self._run_functions()
-            self._let_world_react()
+            self.let_world_react()
         self.judge.look_around()
         seen = (self.api.version, len(self.world.cloud.operations), self.timeline.counts["acts"])
         self._gap = min(self._gap * 3, longest_gap) if seen == self._seen else _SHORTEST_GAP
@@ -156,9 +188,9 @@ class Simulation:
 
     def _jump_to(self, at):
         self.world.clock.sleep(max((at - self.world.clock.now()).total_seconds(), 0))
-        self._let_world_react()
+        self.let_world_react()
 
-    def _let_world_react(self):
+    def let_world_react(self):
         for _ in range(20):
             version = self.api.version
             self._cluster.step()
@@ -200,10 +232,10 @@ class Simulation:
             pass
 
 
-def _is_on_sale(size):
+def _is_on_sale(size, sizes):
     """Few sizes make planning quick. The stand-in for NAP needs every D of the fifth generation."""
     name = size.removeprefix("Standard_")
-    return name in SIZES or (name[0] == "D" and name[1:].removesuffix("s_v5").isdecimal())
+    return name in sizes or (name[0] == "D" and name[1:].removesuffix("s_v5").isdecimal())
 
 
 def _is_needed(world, quota):

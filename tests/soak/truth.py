@@ -5,11 +5,12 @@ import math
 from collections import Counter
 from datetime import datetime
 
-from nodesmith.sandbox.kubectl import is_daemon
+from nodesmith.sandbox.kubectl import is_daemon, is_finished
+from tests.soak.losses import SAFE_TO_EVICT, at_stake
 
 NODE_POOL, DO_NOT_DISRUPT = "karpenter.sh/nodepool", "karpenter.sh/do-not-disrupt"
-SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 LEAVING = ("nodesmith.io/draining", "nodesmith.io/removing")
+WAITING = "nodesmith.io/waiting"
 VITAL_BLOBS = ("policy", "state", "agenda")
 
 
@@ -40,6 +41,15 @@ def is_up(node):
     return node["status"]["conditions"][0]["status"] == "True"
 
 
+def is_occupant(pod):
+    return not (is_daemon(pod) or is_finished(pod))
+
+
+def _lacks_gpus(node):
+    size = node["metadata"]["labels"]["node.kubernetes.io/instance-type"]
+    return size.startswith("Standard_N") and "nvidia.com/gpu" not in node["status"]["allocatable"]
+
+
 def is_protected(body):
     own = body["metadata"].get("annotations", {})
     return own.get(DO_NOT_DISRUPT) == "true" or own.get(SAFE_TO_EVICT) == "false"
@@ -66,17 +76,20 @@ class Truth:
         self.agenda = blobs["agenda"] or {}
         pools = world.cluster.pools.values()
         self.has_rival = world.cluster.nap or any(p.properties["enableAutoScaling"] for p in pools)
-        pods = [pod for pod in objects["Pod"].values() if not is_daemon(pod)]
+        pods = list(filter(is_occupant, objects["Pod"].values()))
         nodes = {name: node for (_, name), node in objects["Node"].items()}
         self.protected = {
             *(pod["metadata"]["uid"] for pod in pods if is_protected(pod)),
             *(name for name, node in nodes.items() if is_protected(node)),
         }
+        self.at_stake = at_stake(objects, pods)
         self.occupied = {pod["spec"].get("nodeName") for pod in pods}
         self.pending = {
             pod["metadata"]["uid"]: _kind(pod) for pod in pods if not pod["spec"].get("nodeName")
         }
         self.up = {name for name, node in nodes.items() if is_up(node)}
+        # Failed launches, which go like nodes that never became Ready.
+        self.lacking_gpus = {name for name, node in nodes.items() if _lacks_gpus(node)}
         self.pool_of = {name: self._node_pool(node) for name, node in nodes.items()}
         self.leaving = {name for name, node in nodes.items() if taint_keys(node) & {*LEAVING}}
         # A taint that a stalled run has left behind stands for no move, and lapses.
@@ -104,23 +117,33 @@ class Truth:
         return self.policy and self.policy["mode"]
 
     @property
-    def is_closed(self):
-        """The simulation's windows are daily, and in UTC."""
-        maintenance, time = (self.policy or {}).get("maintenance", {}), f"{self.now:%H:%M}"
-        for freeze in maintenance.get("freezes", ()):
+    def is_frozen(self):
+        for freeze in self._setting("maintenance", "freezes"):
             start, end = (datetime.fromisoformat(f"{freeze[k]}Z") for k in ("start", "end"))
             if start <= self.now < end:
                 return True
-        spans = [(each["start"], each["end"]) for each in maintenance.get("windows", ())]
-        return bool(spans) and not any(
+        return False
+
+    @property
+    def is_closed(self):
+        """The simulation's windows are daily, and in UTC."""
+        time = f"{self.now:%H:%M}"
+        spans = [(each["start"], each["end"]) for each in self._setting("maintenance", "windows")]
+        is_open = not spans or any(
             start <= time < end if start < end else not end <= time < start for start, end in spans
         )
+        return self.is_frozen or not is_open
+
+    @property
+    def keeps_empty_nodes(self):
+        waits = self._setting("disruption", "emptyNodesWaitForWindows")
+        return self.is_closed if waits else self.is_frozen
+
+    def _setting(self, section, name):
+        return (self.policy or {}).get(section, {}).get(name, ())
 
     def handed_over(self):
-        return {
-            each["agentPool"]
-            for each in (self.policy or {}).get("disruption", {}).get("handedOver", ())
-        }
+        return {each["agentPool"] for each in self._setting("disruption", "handedOver")}
 
     def _node_pool(self, node):
         """Whose budgets it comes under. A rebalance's static NodePools stand in for the default."""

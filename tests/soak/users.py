@@ -24,7 +24,7 @@ class Users(Mishaps):
     def __init__(self, simulation):
         super().__init__(simulation, "user")
         self._kubectl, self._names = self.world.kubectl, (f"w{n}" for n in count(10))
-        self._sizes = {}
+        self._sizes, self._node_pool = {}, "default"
 
     def change_workloads(self):
         chance, scene = self.chance, self.simulation.scene
@@ -115,9 +115,7 @@ class Users(Mishaps):
     @mishap()
     def closes_the_node_budget(self):
         def allow(nodes):
-            self._kubectl.patch(
-                "NodePool", "default", {"spec": {"disruption": {"budgets": [{"nodes": nodes}]}}}
-            )
+            self._edit_node_pool({"disruption": {"budgets": [{"nodes": nodes}]}})
 
         allow("0")
         return lambda: allow("1")
@@ -125,9 +123,23 @@ class Users(Mishaps):
     @mishap(2)
     def relabels_the_node_pool(self):
         labels = {"release": str(self.chance.randint(1, 3))}
-        self._kubectl.patch(
-            "NodePool", "default", {"spec": {"template": {"metadata": {"labels": labels}}}}
-        )
+        self._edit_node_pool({"template": {"metadata": {"labels": labels}}})
+
+    @mishap(2)
+    def renames_the_node_pool(self):
+        """And later back, so that the nodes bought meanwhile have no NodePool for good."""
+
+        def rename(name):
+            body = self._kubectl.get("NodePool", self._node_pool)
+            self._kubectl.delete("NodePool", self._node_pool)
+            self.simulation.judge.deleted_at.setdefault(self._node_pool, self.world.clock.now())
+            self._kubectl.apply(body | {"metadata": {"name": name}})
+            self._node_pool = name
+
+        if self.simulation.scene.name != "provision":
+            return None
+        rename("renamed")
+        return lambda: rename("default")
 
     @mishap()
     def grows_a_pool_of_ours(self):
@@ -176,6 +188,9 @@ class Users(Mishaps):
             self.simulation.registry.amend(self.world.cluster.id, change)
         except NodesmithError:
             self.simulation.timeline.after(60, lambda: self.amend_policy(patch))
+
+    def _edit_node_pool(self, spec):
+        self._kubectl.patch("NodePool", self._node_pool, {"spec": spec})
 
     def _protect(self, kind, name):
         def annotate(value):

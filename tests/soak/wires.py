@@ -142,8 +142,9 @@ class _Store:
         run, judge = self._wires.dispatcher.current, self._wires.simulation.judge
 
         def perform():
+            replaced = self._store.read(name)
             new = self._store.write(name, data, etag)
-            judge.stores_blob(run, name, data)
+            judge.stores_blob(run, name, data, replaced)
             return new
 
         is_vital = name.endswith(("state.json", "agenda.json")) or "/migrations/" in name

@@ -3,7 +3,8 @@
 from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.pod_runner import STARTS_IN, STOPS_IN
 from tests.soak.judge import SECRET
-from tests.soak.truth import DO_NOT_DISRUPT, SAFE_TO_EVICT
+from tests.soak.losses import SAFE_TO_EVICT
+from tests.soak.truth import DO_NOT_DISRUPT
 from tests.support.objects import SPOT_TOLERATION, ZONE, apart, spread, term
 
 
