@@ -13,7 +13,7 @@ PIP := $(LOCKED) $(BIN)/python -m pip install --quiet --disable-pip-version-chec
 # pip compiles nothing, which saves a minute; Python caches the modules that get used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test test-long programs oracle soak fuzz bench bench-landing bench-idle bench-moves bench-day bench-fleet picture package check format lock install
+.PHONY: demo sandbox test test-quick test-long programs oracle soak fuzz bench bench-landing bench-idle bench-moves bench-day bench-fleet picture package check format lock install
 
 demo: install
 	@$(BIN)/nodesmith demo
@@ -24,6 +24,9 @@ sandbox: install
 test: .venv/dev
 	$(MAKE) -j2 check programs
 	$(BIN)/pytest -n 4 --dist loadgroup
+
+test-quick: .venv/dev
+	$(BIN)/pytest -n 2 -m quick
 
 test-long: programs
 	$(BIN)/pytest -n 2 --dist loadgroup -m long

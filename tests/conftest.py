@@ -14,20 +14,12 @@ from nodesmith.sandbox.simulated.world import SimulatedWorld
 from tests.support import reference_data
 from tests.support.worlds import reset, start
 
+pytest_plugins = ["pytester", "tests.support.tiers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # As the command does. At the default rate, looking for cycles takes much of a simulation's time.
 gc.set_threshold(200_000, 50, 1000)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Each of two processes has a control plane. Tests on one mostly wait, and so overlap well."""
-    for item in items:
-        params = getattr(item, "callspec", None)
-        if "real" in item.fixturenames or (params and params.params.get("world") == "real"):
-            is_second = item.path.parent.name == "end_to_end"
-            item.add_marker(pytest.mark.xdist_group("end-to-end" if is_second else "real"))
 
 
 @pytest.fixture(autouse=True)
