@@ -163,16 +163,8 @@ class Judge:
                 self.violate("window", f"{name} was evicted outside the windows")
             if not has_run_out:
                 self._loses_nothing(moments, pod["metadata"]["uid"], f"{name} was evicted")
-            for new in drain["steps"][0]["launch"] if drain else ():
-                if not any(drain["launched"].get(new["name"]) in truth.up for truth in moments):
-                    is_used = any(
-                        m["destination"] == drain["launched"].get(new["name"]) and not m["evicted"]
-                        for m in drain["movers"].values()
-                    )
-                    if new["name"] not in drain["launched"] or is_used:
-                        self.violate(
-                            "replacement-first", f"{name} left before {new['name']} was up"
-                        )
+            for new in _missing_replacements(drain, moments) if drain else ():
+                self.violate("replacement-first", f"{name} left before {new} was up")
 
     def _has_run_out(self, drain):
         return self._simulation.scene.has_grace_period and drain.get("forceAt")
@@ -274,6 +266,15 @@ class Judge:
 
 def _drains(run):
     return (opened(run.blobs.get("agenda.json", b"")) or {}).get("drains", {}).values()
+
+
+def _missing_replacements(drain, moments):
+    """One that has gone down matters only while a pod has yet to go there."""
+    awaited = {mover["destination"] for mover in drain["movers"].values() if not mover["evicted"]}
+    for name in (new["name"] for new in drain["steps"][0]["launch"]):
+        node = drain["launched"].get(name)
+        if node is None or (node in awaited and not any(node in truth.up for truth in moments)):
+            yield name
 
 
 def _is_migrating(run, drain):

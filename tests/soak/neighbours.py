@@ -1,7 +1,9 @@
 """What a tenant can do in a namespace of its own, with objects that the API server accepts."""
 
 from itertools import product
+from unittest.mock import patch
 
+from nodesmith.provisioning import planner
 from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.pod_runner import STAY_PENDING
 from tests.support.objects import ZONE
@@ -13,6 +15,7 @@ _YEAR_ZERO = "0000-01-01T00:00:00Z"
 GPU_SIZE = "NC4as_T4_v3"
 # Few enough for one tenant to want them all.
 _MOST_POOLS = 20
+_LONGER_THAN_A_LEASE = 80
 
 
 class Neighbours:
@@ -23,10 +26,11 @@ class Neighbours:
             *[self.writes_unreadable_objects, self.poses_as_a_provisioner] * 2,
             *(self.labels_a_pod_as_released, self.wants_a_gpu_with_no_plugin),
             *(self.cannot_start_new_pods, self.runs_an_impossible_daemon_set),
-            *(self.refuses_events, self.grabs_the_agent_pools),
+            *(self.refuses_events, self.grabs_the_agent_pools, self.makes_plans_slow),
         )
         is_hostile = is_provisioned and chance.random() < 0.35
         self._kinds = list(dict.fromkeys(chance.sample(known, chance.randint(1, 3) * is_hostile)))
+        self._are_plans_slow = False
         self.names = [kind.__name__.replace("_", " ") for kind in self._kinds]
         self.wants_gpus = self.wants_a_gpu_with_no_plugin in self._kinds
         if self.grabs_the_agent_pools in self._kinds:
@@ -44,12 +48,25 @@ class Neighbours:
             timeline.after(self._chance.uniform(0, within), arrive)
 
     def move_out(self):
-        kubectl = self._world.kubectl
+        kubectl, self._are_plans_slow = self._world.kubectl, False
         kubectl.delete("Namespace", _CLOSING)
         for kind in _KINDS:
             for metadata in (body["metadata"] for body in kubectl.all(kind)):
                 if metadata["namespace"] in (_TENANT, _CLOSING):
                     kubectl.delete(kind, metadata["name"], metadata["namespace"])
+
+    def slowing_the_planner(self):
+        """The pods that would really take it so long would slow the simulation down as much."""
+        dispatcher, plan = self._simulation.dispatcher, planner._best_fleet
+
+        def slowly(*arguments):
+            if self._are_plans_slow and not (run := dispatcher.current).has_planned:
+                run.has_planned = True
+                self._simulation.judge.freeze(run)
+                dispatcher.compute(_LONGER_THAN_A_LEASE)
+            return plan(*arguments)
+
+        return patch.object(planner, "_best_fleet", slowly)
 
     def fragile_deployment(self):
         """The one whose new pods will not start, if there is to be one."""
@@ -112,6 +129,9 @@ class Neighbours:
         for number, (size, zone) in enumerate(product(sizes, "123")):
             where = {"node.kubernetes.io/instance-type": f"Standard_{size}", ZONE: f"eastus-{zone}"}
             self._apply(_pod(f"picky-{number}", where))
+
+    def makes_plans_slow(self):
+        self._are_plans_slow = True
 
     def _apply(self, *objects):
         self._world.kubectl.apply(*(_in(_TENANT, body) for body in objects))

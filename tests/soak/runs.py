@@ -6,6 +6,7 @@ Each run is a greenlet, which goes on only when it is told to, so the seed decid
 import asyncio
 import json
 import traceback
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -19,6 +20,7 @@ _HOURS, _MINUTES, _SECONDS = map(
     int, json.loads((app_folder() / "host.json").read_text())["functionTimeout"].split(":")
 )
 TIME_OUT = timedelta(hours=_HOURS, minutes=_MINUTES, seconds=_SECONDS)
+_TIMER_STEP = 10
 
 
 @dataclass(eq=False)
@@ -37,6 +39,9 @@ class Run:
     # By the last part of their names: the blobs that it has read or written.
     blobs: dict = field(default_factory=dict)
     marked: set = field(default_factory=set)
+    # What its background threads do while it computes.
+    timers: list = field(default_factory=list)
+    has_planned: bool = False
 
 
 class Dispatcher:
@@ -63,6 +68,14 @@ class Dispatcher:
         self.stalled.remove(run)
         if run.is_dead or self._clock.now() - run.started_at >= TIME_OUT:
             self.kill()
+
+    def compute(self, seconds):
+        """Unlike in a stall, the run's own timers go on."""
+        run = self.current
+        for _ in range(seconds // _TIMER_STEP):
+            self.stall(_TIMER_STEP)
+            for action in run.timers:
+                action()
 
     def kill(self):
         """Each further call dies too, so that no `finally` has any effect."""
@@ -91,7 +104,16 @@ class Dispatcher:
 class SkewedClock:
     def __init__(self, clock, dispatcher):
         self._clock, self._dispatcher = clock, dispatcher
-        self.sleep, self.every = clock.sleep, clock.every
+        self.sleep = clock.sleep
+
+    @contextmanager
+    def every(self, _seconds, action):
+        timers = self._dispatcher.current.timers
+        timers.append(action)
+        try:
+            yield
+        finally:
+            timers.remove(action)
 
     def now(self):
         run = self._dispatcher.current

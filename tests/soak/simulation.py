@@ -72,7 +72,7 @@ class Simulation:
         return random.Random(f"{self.seed}/{purpose}")
 
     def play(self):
-        with _listening(self.timeline):
+        with _listening(self.timeline), self.neighbours.slowing_the_planner():
             try:
                 self._storm()
                 if not self.timeline.violations:
