@@ -8,6 +8,7 @@ import nodesmith
 from nodesmith.sandbox.fixtures import deployment, pod_budget, service
 from tests.support.draining import PROTECTED
 from tests.support.dumps import NOW, codes, flat, machine, moves_of, policy, pool, replica, starting
+from tests.support.local_data import SAFE
 from tests.support.objects import apart, manifest, only_size, pod, term
 from tests.support.planning import CATALOG, through_files
 
@@ -139,7 +140,7 @@ MOUNTS = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "d
         ([claim("ReadWriteMany")], [replica("web", **MOUNTS)], None),
         ([claim("ReadWriteOnce")], [replica("web", **MOUNTS)], "only one pod may write"),
         ([service("web", selector={"pod-template-hash": "h"})], [WEB], "Service web selects it"),
-        ([], [replica("job", kind="Job")], "belongs to a Job"),
+        ([], [replica("job", kind="Job", annotations={SAFE: "true"})], "belongs to a Job"),
         ([], [replica("db", kind="StatefulSet")] * 2, None),
     ],
 )

@@ -144,13 +144,6 @@ def test_the_stop_switch_keeps_everything_and_still_adds_capacity(sim):
     assert writes(sim, "DELETE") == []
 
 
-def test_a_node_outlives_its_node_pool(sim):
-    node = empty_node(sim)
-    sim.kubectl.delete("NodePool", "default")
-    skim(sim, 1800)
-    assert (own_vms(sim), why_kept(sim)) == ([node], ["nodepool-missing"])
-
-
 def test_other_peoples_nodes_are_never_touched_whatever_their_labels_say(sim):
     labels = {"karpenter.sh/nodepool": "default", "nodesmith.io/managed": "true"}
     theirs = sim.cloud.add_pool(

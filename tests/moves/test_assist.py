@@ -5,7 +5,7 @@ import pytest
 from nodesmith.api.windows import windows_of_cluster
 from nodesmith.control.assisting.requests import request_rebalance
 from nodesmith.errors import InputError
-from nodesmith.model.maintenance import Maintenance, Window
+from nodesmith.model.maintenance import Freeze, Maintenance, Window
 from tests.support.draining import (
     alerts,
     app,
@@ -56,15 +56,31 @@ def test_our_budgets_join_the_users_and_leave_with_assist_mode(world):
     wait(world, lambda: budgets(world) != THEIRS)
     assert budgets(world) == [
         *THEIRS,
-        {"nodes": "0", "schedule": "0 14 * * 0,1,2,3,4,5,6", "duration": "22h"},
+        {
+            "nodes": "0",
+            "reasons": ["Underutilized", "Drifted"],
+            "schedule": "0 14 * * 0,1,2,3,4,5,6",
+            "duration": "22h",
+        },
     ]
     configure(world, "observe", NOON)
     wait(world, lambda: budgets(world) == THEIRS)
     assert not world.kubectl.get("NodePool", "default")["metadata"].get("annotations")
 
 
+@pytest.mark.parametrize(
+    ("freezes", "nodes"), [((), 0), ((Freeze("2026-01-04", "2026-01-06"),), 1)]
+)
+def test_nap_removes_an_empty_node_outside_the_windows_but_not_in_a_freeze(sim, freezes, nodes):
+    with_nap(sim, app("web"), maintenance=Maintenance(NOON.windows, freezes))
+    sim.run(20)
+    sim.kubectl.scale("web", 0)
+    sim.run(300, with_app=False)
+    assert len(names(sim)) == nodes
+
+
 def test_nap_keeps_to_the_window_even_when_nodesmith_has_stopped(sim):
-    with_nap(sim, app("web"), maintenance=NOON)
+    with_nap(sim, app("web"), maintenance=NOON, empty_nodes_wait_for_windows=True)
     sim.run(20)
     sim.kubectl.scale("web", 0)
     for hours, nodes in ((0, 1), (5 * 24 + 6, 1), (21, 0)):

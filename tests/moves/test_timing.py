@@ -65,8 +65,8 @@ def test_no_move_starts_just_before_a_window_closes(sim):
     assert not moves_within(sim, 600)
 
 
-def test_an_empty_node_waits_for_the_window_too(sim):
-    configure(sim, maintenance=SATURDAY)
+def test_an_empty_node_waits_for_the_window_too_if_the_policy_says_so(sim):
+    configure(sim, maintenance=SATURDAY, empty_nodes_wait_for_windows=True)
     node = empty_node(sim)
     sim.run(300)
     assert (own_vms(sim), sim.reports[-1].kept[0].code) == ([node], "window")

@@ -15,7 +15,7 @@ from nodesmith.control.entries import Entry
 from nodesmith.control.ports import Store
 from nodesmith.control.state import Hold, Record
 from nodesmith.disruption.moves import Due
-from nodesmith.disruption.spans import Span
+from nodesmith.disruption.spans import Span, moment_text
 from nodesmith.model.maintenance import AksWindow
 from nodesmith.model.pods import Pod
 from nodesmith.model.policy import ClusterId
@@ -112,6 +112,9 @@ class Drain(Record):
     allowed_by: list[str] = []
     # It has sent a deletion itself, so its nodes are not put back in service before then.
     in_doubt: Hold | None = None
+    moves_made: int = 0
+    # The workloads whose pods failed on its new nodes and are going back, with their replicas.
+    returning: dict[str, int] = {}
 
     def entry(self, now: datetime, code: str, message: str, **fields: Any) -> Entry:
         own: dict[str, Any] = {
@@ -142,6 +145,13 @@ class Drain(Record):
     @property
     def effect(self) -> str:
         return f"{'saves' if self.saving >= 0 else 'adds'} ${abs(self.saving):.3f}/h"
+
+    @property
+    def restarts_pods(self) -> bool:
+        """Whether the move in hand has yet to stop a pod, which is what windows are for."""
+        if self.stage in (Stage.LAUNCHING, Stage.TAINTED):
+            return bool(self.step.placement or self.step.launch)
+        return self.stage is Stage.EVICTING and not all(m.evicted for m in self.movers.values())
 
     def concerns(self, pod: Pod) -> bool:
         """Of a pod on one of its nodes."""
@@ -219,6 +229,10 @@ class Agenda(Record):
     # Nodes that are left alone after a drain failed, and the same for all consolidation.
     bars: dict[str, Hold] = {}
     rest: Hold | None = None
+    # The same for a workload's pods. An entry outlives its time, to tell a repeated failure.
+    held_workloads: dict[str, Hold] = {}
+    # NodePools that nodes of ours still name, and that several reviews have found to be gone.
+    deleted_pools: list[str] = []
     # By NodePool: drift that has been stopped, and drift that a canary has shown to be safe.
     halts: dict[str, Halt] = {}
     proven: dict[str, str] = {}
@@ -253,6 +267,13 @@ class Agenda(Record):
         spans = ((each.start, each.end) for each in self.upkeep.values())
         return sorted((start, end) for start, end in spans if start < end)
 
+    def upkeep_at(self, now: datetime) -> str:
+        """Name the maintenance of AKS's that is under way, if any."""
+        for start, end in self.upkeep_spans():
+            if start <= now < end:
+                return f"AKS has scheduled maintenance from {moment_text(start)}"
+        return ""
+
     def note(self, now: datetime, code: str, message: str, alert: bool = False) -> None:
         self.tell(Entry(at=now, code=code, message=message, alert=alert))
 
@@ -271,6 +292,7 @@ class Agenda(Record):
         }
         self.moved = {workload: own for workload, own in moved.items() if own}
         self.bars = {name: hold for name, hold in self.bars.items() if hold.until > now}
+        self.held_workloads = {k: h for k, h in self.held_workloads.items() if h.until > day}
         self.upkeep = {key: each for key, each in self.upkeep.items() if each.end > day}
         self.rolls = {k: r for k, r in self.rolls.items() if r.state != "succeeded" or r.at > day}
         self.preempted = {vm: at for vm, at in self.preempted.items() if at > hour}

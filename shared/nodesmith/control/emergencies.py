@@ -36,7 +36,9 @@ def answer_emergencies(tick: Tick) -> list[Kept]:
     # That another series has its eye on a node is no reason to leave it to its fate.
     free = {name: each for name, each in seen.kept.items() if name not in due}
     seen = replace(seen, consolidating=False, blocker="", kept=free)
-    outlook = plan_moves(with_quota(tick, recent_facts(tick), seen))
+    priced = with_quota(tick, recent_facts(tick), seen)
+    with tick.renewing_lease():
+        outlook = plan_moves(priced)
     enlist(tick, drains := [drain_for(tick, seen, series) for series in outlook.series])
     tick.report.urgent = [drain.id for drain in drains]
     return kept + [each for each in outlook.kept if each.node in due]
@@ -51,7 +53,10 @@ def urgent_nodes(tick: Tick) -> tuple[dict[str, Due], list[Kept]]:
     # While AKS rolls a pool, its nodes are meant to be down.
     if tick.policy.disruption.repair and not roll_pause(tick.agenda):
         for pool in sorted({node.node_pool for node in nodes if node.condemned or not node.ready}):
-            broken, spared = repairs([node for node in nodes if node.node_pool == pool], tick.now)
+            members = [node for node in nodes if node.node_pool == pool]
+            broken, spared = repairs(members, tick.now)
+            if broken:  # A node may come back with its local volume, but not once it is deleted.
+                broken, spared = repairs(tick.kubernetes.with_local_volumes(members), tick.now)
             due, kept = due | broken, kept + spared
     if any(each.reason is Reason.UNHEALTHY for each in due.values()):
         facts = recent_facts(tick)

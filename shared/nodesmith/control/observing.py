@@ -30,6 +30,7 @@ def would_remove(tick: Tick, wanted: Container[str]) -> None:
     ]
     if not empty:
         return
+    empty = [node for node in tick.kubernetes.with_local_volumes(empty) if not node.local_volumes]
     # Prices of any age will do here, so an empty node does not keep ARM busy.
     catalog = tick.market(tick.facts or recent_facts(tick)).priced_sizes(timedelta.max)
     for node in empty:

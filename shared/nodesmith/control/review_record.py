@@ -29,6 +29,11 @@ class Review(Record):
     loads: dict[str, Load] = {}
     images: dict[str, Image] = {}
     budgets: dict[str, str] = {}
+    # By NodePool that nodes of ours name: since when every review has found it gone.
+    missing_since: dict[str, datetime] = {}
+    # By node: since when it has drifted or been expired. Those that an alert has named follow.
+    due_since: dict[str, datetime] = {}
+    unpatched: list[str] = []
 
 
 def last_review(store: Store, cluster: ClusterId) -> Stored[Review]:

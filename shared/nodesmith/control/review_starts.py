@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from nodesmith.control.agenda import Agenda, Drain
+from nodesmith.control.agenda import Agenda, Drain, Stage
 from nodesmith.control.enlisting import drain_for, enlist
 from nodesmith.control.rivals import launch_blocker
 from nodesmith.control.state import Facts
@@ -58,8 +58,9 @@ def _note_once(agenda: Agenda, now: datetime, message: str) -> None:
 
 def steer_pods_away(tick: Tick, later: set[str]) -> None:
     """Left alone, the scheduler would send evicted pods to the emptiest nodes: the next to go."""
-    later |= tick.agenda.going()
-    wanted, drains = set(sorted(later)[:_MOST_QUEUED]), tick.agenda.drains.values()
+    drains = tick.agenda.drains.values()
+    later |= {name for d in drains if d.stage is not Stage.UNDOING for name in d.removed}
+    wanted = set(sorted(later)[:_MOST_QUEUED])
     # While pods are on their way, the plan that sent them still holds.
     moving = any(not drain.has_moved_all for drain in drains)
     wanted -= {name for drain in drains for name in drain.destinations()}

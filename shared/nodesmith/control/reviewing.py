@@ -10,7 +10,9 @@ from nodesmith.control.agenda import Agenda, load_agenda
 from nodesmith.control.arm_errors import ArmError, Fault
 from nodesmith.control.assisting.budgets import keep_budgets
 from nodesmith.control.assisting.static_pools import as_of_their_sources
+from nodesmith.control.books.health import Signal, announce
 from nodesmith.control.drift import drift_cause, outdated, read_images
+from nodesmith.control.overdue import alert_on_unpatched_nodes, taint_waiting_nodes
 from nodesmith.control.ports import Ports, Superseded
 from nodesmith.control.reading import read_nodes, read_whole
 from nodesmith.control.registry import Registry
@@ -35,6 +37,8 @@ from nodesmith.model.policy import ClusterId
 
 _TICKS_BETWEEN, _PODS_A_SECOND = 4, 100
 _WHILE_CLOSED = timedelta(minutes=15)
+# Long enough for a NodePool that is deleted and applied again.
+_DELETED_AFTER = timedelta(minutes=10)
 _PLAN_LASTS = timedelta(hours=1)
 # A fleet's burst of launches is throttled for minutes, and that should page nobody.
 _THROTTLING_PASSES = timedelta(minutes=20)
@@ -107,6 +111,12 @@ def _review(tick: Tick, review: Review) -> None:
             tick.amend_agenda(
                 partial(Agenda.note, now=tick.now, code=code, message=message, alert=True)
             )
+    for name, halt in sorted(tick.agenda.halts.items()):
+        message = f"Drift and expiry in NodePool {name} are halted: {halt.reason}"
+        announce(Signal.IMAGE_FAILED, tick.cluster.name, message)
+    # A late write can leave a stray pod behind, even once no node is ours any more.
+    if tick.acting or tick.agenda.journal:
+        tidy_stray_pods(tick)
     is_ours = bool(tick.state.pools) or tick.policy.mode != "provision"
     if is_ours and any(node.governor for node in present_objects(tick).nodes):
         read_whole(tick)
@@ -114,6 +124,9 @@ def _review(tick: Tick, review: Review) -> None:
         _plan(tick, review)
     else:
         review.plan, review.fingerprint = None, ""
+        review.missing_since, review.due_since = {}, {}
+        if tick.agenda.deleted_pools:
+            tick.amend_agenda(lambda agenda: agenda.deleted_pools.clear())
         steer_pods_away(tick, set())
     _put_off_next(tick)
 
@@ -167,24 +180,40 @@ def _plan(tick: Tick, review: Review) -> None:
     causes = {
         p.name: drift_cause(tick, facts, p.name, review.images) for p in tick.objects.node_pools
     }
+    deleted = _deleted_pools(tick, review)
 
     def record(agenda: Agenda) -> None:
+        agenda.deleted_pools = deleted
         agenda.outdated = {name: why for name, why in stale.items() if why}
         agenda.halts = {n: h for n, h in agenda.halts.items() if causes.get(n, h.cause) == h.cause}
 
     tick.amend_agenda(record)
     seen = situation_under_review(tick, facts, review, causes)
+    taint_waiting_nodes(tick, seen)
     fingerprint = fingerprint_of(tick, seen, review)
     is_fresh = review.planned_at is not None and tick.now < review.planned_at + _PLAN_LASTS
     if fingerprint == review.fingerprint and is_fresh:
         steer_pods_away(tick, set())
     else:
-        outlook = plan_moves(with_quota(tick, facts, seen))
+        priced = with_quota(tick, facts, seen)
+        with tick.renewing_lease():
+            outlook = plan_moves(priced)
         review.plan = {key: value for key, value in outlook.to_json().items() if key != "nodes"}
         review.fingerprint, review.planned_at = "" if outlook.series else fingerprint, tick.now
         start_moves(tick, seen, outlook, causes)
+    if tick.acting:
+        alert_on_unpatched_nodes(tick, seen, review)
     if review.fingerprint and not tick.agenda.drains:
         _close_request(tick, seen)
+
+
+def _deleted_pools(tick: Tick, review: Review) -> list[str]:
+    """Return the NodePools of our nodes that every whole read has lacked for a while."""
+    objects, pools = tick.objects, tick.state.pools.values()
+    known = {*(p.name for p in objects.node_pools if not p.deleting), *objects.invalid_node_pools}
+    missing = {pool.node_pool for pool in pools if pool.claims and not pool.handed_to} - known
+    review.missing_since = {n: review.missing_since.get(n, tick.now) for n in sorted(missing)}
+    return [n for n, since in review.missing_since.items() if tick.now - since >= _DELETED_AFTER]
 
 
 def _close_request(tick: Tick, seen: Situation) -> None:

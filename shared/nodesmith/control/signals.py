@@ -95,6 +95,7 @@ def standing_news(agenda: Agenda, now: datetime) -> Iterator[tuple[str, str]]:
 
 def lift_halts(agenda: Agenda, now: datetime) -> None:
     agenda.halts, agenda.bars, agenda.rest, agenda.next_review = {}, {}, None, None
+    agenda.held_workloads = {}
     for roll in agenda.rolls.values():
         if roll.state == "failed":
             roll.state, roll.at = "succeeded", now

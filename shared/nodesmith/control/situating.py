@@ -38,7 +38,21 @@ def objection(tick: Tick, drain: Drain) -> str:
     reason, why = drain.due.reason, standstill(tick, for_migration=bool(drain.migration))
     if why and (tick.policy.paused or not (tick.acting and reason.is_urgent)):
         return why
-    return "" if reason.is_exempt(tick.policy.disruption) else tick.out_of_hours()
+    if reason.is_exempt(tick.policy.disruption):
+        return ""
+    return tick.out_of_hours() if drain.restarts_pods or drain.migration else closed_to_empty(tick)
+
+
+def closed_to_empty(tick: Tick) -> str:
+    """Say why not even a node without pods may go at this time, if that is so."""
+    calendar = tick.calendar.for_empty_nodes(tick.policy.disruption)
+    return tick.agenda.upkeep_at(tick.now) or calendar.closed(tick.now)
+
+
+def deleted_pools(tick: Tick) -> set[str]:
+    """Return the NodePools that the review has found deleted, and that this run lacks too."""
+    present = {pool.name for pool in tick.objects.node_pools if not pool.deleting}
+    return {*tick.agenda.deleted_pools} - present - {*tick.objects.invalid_node_pools}
 
 
 def situation(
@@ -77,6 +91,12 @@ def situation(
         moved={name: sum(share for _, share in own) for name, own in agenda.moved.items()},
         blocker=standstill(tick),
         maintenance=agenda.upkeep_spans(),
+        held_workloads={
+            name: why
+            for name, hold in agenda.held_workloads.items()
+            if (why := held(hold, tick.now))
+        },
+        deleted_pools=deleted_pools(tick),
     )
 
 

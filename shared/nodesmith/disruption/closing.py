@@ -10,12 +10,17 @@ from functools import lru_cache
 from math import ceil
 from zoneinfo import ZoneInfo
 
+from msgspec import structs
+
 from nodesmith.disruption.calendar import YEAR, Calendar
 from nodesmith.disruption.spans import Span, clipped, merged, without
 from nodesmith.disruption.weekly import DAY, Weekly, offsets
+from nodesmith.model.maintenance import Disruption
 from nodesmith.model.nodepools import Budget
 
 ALWAYS = Budget("0")
+_RESTARTING = ("Underutilized", "Drifted")
+_DEFAULTS = Disruption()
 _MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 _WEEK: Span = (_MONDAY, _MONDAY + DAY * 7)
 _MONTHS = range(1, 13)
@@ -24,13 +29,21 @@ _YEARS_AHEAD = 12
 _DATED_OPENINGS = 12
 
 
-def closing_budgets(calendar: Calendar, now: datetime) -> list[Budget]:
+def closing_budgets(
+    calendar: Calendar, now: datetime, settings: Disruption = _DEFAULTS
+) -> list[Budget]:
+    """Return budgets that stop restarts outside the windows, and all disruption in a freeze."""
     now = now.astimezone(UTC)
     if calendar.fault:
         return [ALWAYS]
     if calendar.aks:
-        return _by_date(calendar, now)
-    budgets = list(_weekly(calendar.weekly, now)) if calendar.weekly else []
+        budgets = _by_date(calendar, now)
+    else:
+        budgets = list(_weekly(calendar.weekly, now)) if calendar.weekly else []
+    if not settings.empty_nodes_wait_for_windows:
+        budgets = [structs.replace(budget, reasons=_RESTARTING) for budget in budgets]
+    elif calendar.aks:
+        return budgets  # Its dates leave the freezes out already.
     for start, end in merged(span for span, _ in calendar.freezes):
         # Cron has no year, so one that is a year off would be in force now.
         if now < end and (start <= now or end - YEAR < now - DAY * 2):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 
 from nodesmith.disruption.bill import Bill
 from nodesmith.disruption.budgets import room_in_budgets
@@ -70,9 +71,11 @@ class Gate:
             yield "cap", "its new nodes would pass the launchesPerHour ceiling"
 
     def _of_time(self, series: Series) -> Iterator[tuple[str, str]]:
-        situation, now = self._situation, self._situation.now
-        takes = series.first_takes * (series.due.reason is not Reason.EMPTY)
-        if closed := situation.calendar.closed(now, takes):
+        situation, now, first = self._situation, self._situation.now, series.moves[0]
+        calendar, takes = situation.calendar, series.first_takes
+        if not (first.launch or any(movers(situation.pods[name]) for name in first.remove)):
+            calendar, takes = calendar.for_empty_nodes(situation.settings), timedelta(0)
+        if closed := calendar.closed(now, takes):
             yield "window", closed
         for start, end in situation.maintenance:
             if start <= now + takes and now < end:

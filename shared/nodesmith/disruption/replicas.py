@@ -29,6 +29,10 @@ class Replicas:
     def is_only(self, pod: Pod) -> bool:
         return pod.ready and bool(pod.owner_kind) and self._ready[workload_of(pod)] == 1
 
+    def is_alone(self, pod: Pod) -> bool:
+        """Whether it is its workload's only replica, or the only one that works."""
+        return self.counts[workload_of(pod)] == 1 or self.is_only(pod)
+
     def surge_bar(self, pod: Pod) -> str:
         """Why its successor cannot be started while it still runs."""
         kind, name, namespace = controller_of(pod)
@@ -49,7 +53,7 @@ class Replicas:
 
     def restart(self, pod: Pod) -> str:
         """Why moving it leaves its workload without a working replica, if it does."""
-        return self.surge_bar(pod) if self.is_only(pod) else ""
+        return self.surge_bar(pod) if self.is_only(pod) and not pod.runs_job else ""
 
     def surges(self, pod: Pod) -> bool:
         return self.is_only(pod) and not self.surge_bar(pod)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from nodesmith.disruption.bill import Bill
 from nodesmith.disruption.calendar import YEAR, Calendar
 from nodesmith.disruption.emptiness import pods_by_node
 from nodesmith.disruption.moves import Due
@@ -47,6 +48,14 @@ class Situation:
     drift_waits: Mapping[str, str] = field(default_factory=dict)
     # NodePools whose next drifted node is a canary.
     unproven: Collection[str] = ()
+    # By workload: why its pods stay where they are, after a move that failed.
+    held_workloads: Mapping[str, str] = field(default_factory=dict)
+    # NodePools that have been gone for long enough to be sure of it.
+    deleted_pools: Collection[str] = ()
+
+    @cached_property
+    def bill(self) -> Bill:
+        return Bill(self.snapshot)
 
     @cached_property
     def earliest(self) -> datetime:
@@ -75,9 +84,10 @@ class Situation:
 
     @cached_property
     def pools(self) -> dict[str, NodePool]:
-        """A retired NodePool's nodes go within the default budget."""
-        retired = {name: NodePool(name) for name in self.settings.retired_node_pools}
-        return retired | {p.name: p for p in self.snapshot.objects.node_pools if not p.deleting}
+        """The nodes of a retired or deleted NodePool go within the default budget."""
+        gone = (*self.settings.retired_node_pools, *self.deleted_pools)
+        present = {p.name: p for p in self.snapshot.objects.node_pools if not p.deleting}
+        return {name: NodePool(name) for name in gone} | present
 
     @cached_property
     def members(self) -> dict[str, list[Node]]:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nodesmith.disruption.budgets import closed_by_budget, room_in_budgets
-from nodesmith.disruption.keepers import keeper
+from nodesmith.disruption.keepers import blockers, keeper
 from nodesmith.disruption.layout import Layout
 from nodesmith.disruption.moves import Move, Reason
 from nodesmith.disruption.planner import seat_waiting_pods
+from nodesmith.disruption.protection import LOCAL_DATA, RUNNING_JOB
 from nodesmith.disruption.replicas import movers, workload_of
 from nodesmith.disruption.situation import Situation
 from nodesmith.migration.steps import Act, Step
@@ -17,11 +18,13 @@ from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Objects
 
+_WAITED_FOR = ("do-not-disrupt", RUNNING_JOB)
+
 
 @dataclass(frozen=True)
 class Stuck:
     reason: str
-    # A budget or an annotation holds it up, which is their purpose and no failure.
+    # A budget, an annotation or a running Job holds it up, which is no failure.
     is_intended: bool = False
 
 
@@ -59,12 +62,14 @@ def next_wave(
     is_canary: bool,
 ) -> Move | Stuck:
     """No pod goes to a `closed` node. Unless `launching`, the room has to be there already."""
-    kept = {name: keeper(situation, situation.nodes[name]) for name in candidates}
-    free = [name for name in candidates if not kept[name]]
+    free = [name for name in candidates if not keeper(situation, situation.nodes[name])]
     if not free:
-        worst = min(filter(None, kept.values()), key=lambda each: each.code == "do-not-disrupt")
+        # Waiting for a node's Job is of no use if its data keeps it afterwards.
+        each_node = (blockers(situation, situation.nodes[name]) for name in candidates)
+        found = (min(own, key=lambda each: each.code not in LOCAL_DATA) for own in each_node)
+        worst = min(found, key=lambda each: each.code in _WAITED_FOR)
         reason = f"{worst.node} cannot be drained: {worst.reason}"
-        return Stuck(reason, is_intended=worst.code == "do-not-disrupt")
+        return Stuck(reason, is_intended=worst.code in _WAITED_FOR)
     load = {name: len(movers(situation.pods[name])) for name in free}
     # A canary is the node with the fewest pods that has any. After it, the empty ones cost nothing.
     free.sort(key=lambda name: (is_canary and not load[name], load[name], name))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from msgspec import structs
 
 from nodesmith.disruption.pod_budgets import PodBudgets
-from nodesmith.disruption.protection import protection
+from nodesmith.disruption.protection import LOCAL_DATA, RUNNING_JOB, Kept, only_copy, protections
 from nodesmith.disruption.replicas import Replicas, movers, workload_of
 from nodesmith.migration.cluster_steps import CAS_BLOCK, NAP_BLOCK
 from nodesmith.migration.evidence import Evidence
@@ -21,6 +22,13 @@ from nodesmith.scheduling.refusal import Rule
 from nodesmith.scheduling.taints import untolerated
 
 _ANY_NODE = Node("", {}, {}, {})
+_ASKS_NOT_TO = "though it asks not to be disrupted"
+_AT_STAKE = {
+    RUNNING_JOB: "which loses the work of its running pods",
+    "host-path": "which loses what it has written to a hostPath volume",
+    "empty-dir": "which loses its only copy of an emptyDir",
+    "unreadable": "which could not be read",
+}
 
 
 def pod_blockers(evidence: Evidence, request: Request, route: Route) -> Iterator[Blocker]:
@@ -53,19 +61,24 @@ def pod_blockers(evidence: Evidence, request: Request, route: Route) -> Iterator
 
 def pod_warnings(evidence: Evidence, request: Request, route: Route) -> Iterator[str]:
     objects, now = evidence.objects, evidence.now
+    replicas = Replicas(objects)
     if route.reimages:
-        guarded = [pod for pod in movers(objects.pods) if protection(_ANY_NODE, [pod], now)]
-        for pod in _one_each(guarded):
-            yield f"AKS will restart {_name(pod)}, though it asks not to be disrupted."
+        for pod, kept in _guarded(movers(objects.pods), replicas, now):
+            yield f"AKS will restart {_name(pod)}, {_AT_STAKE.get(kept.code, _ASKS_NOT_TO)}."
+        for node in (node for node in objects.nodes if node.local_volumes):
+            claims = ", ".join(node.local_volumes)
+            yield f"AKS will reimage {node.name}, which holds the local volume of {claims}."
     if not any(step.act.drains for step in route.steps):
         for pod, refusal in {workload_of(p): (p, r) for p, r in route.rehearsal.homeless}.values():
             yield f"{_name(pod)} would get no new node: {refusal.reason}"
         return
-    replicas = Replicas(objects)
     for pod in _one_each(route.pods):
         if why := replicas.restart(pod):
             yield f"{_name(pod)} has one replica, which will restart: {why}."
-        if protection(_ANY_NODE, [pod], now) and _will_let_go(pod):
+    for pod, kept in _guarded(route.pods, replicas, now):
+        if kept.code == RUNNING_JOB:
+            yield f"The migration will wait for {_name(pod)}: {kept.reason}."
+        elif kept.code == "do-not-disrupt" and _will_let_go(pod):
             yield f"{_name(pod)} asks not to be disrupted for now, so its node goes last."
     for pod in objects.daemon_sets:
         if why := _pin(pod, {pool.name for pool in route.pools}, request.to):
@@ -89,13 +102,17 @@ def _budgets(evidence: Evidence, pods: Sequence[Pod]) -> Iterator[Blocker]:
 def _protected(evidence: Evidence, route: Route) -> Iterator[Blocker]:
     lift = "Remove the annotation for the time of the migration."
     for node in (node for node in evidence.objects.nodes if node.name in route.nodes):
-        if kept := protection(node, [], evidence.now):
-            yield Blocker("do-not-disrupt", f"{node.name} has to stay: {kept.reason}.", lift)
+        for kept in protections(node, [], evidence.now):
+            reason, fix = _split(kept, lift)
+            yield Blocker(kept.code, f"{node.name} has to stay: {reason}.", fix)
     keeps = evidence.policy is not None and evidence.policy.disruption.only_replica == "keep"
     replicas = Replicas(evidence.objects)
-    guarded = [p for p in route.pods if protection(_ANY_NODE, [p], evidence.now)]
-    for pod in _one_each([pod for pod in guarded if not _will_let_go(pod)]):
-        yield Blocker("do-not-disrupt", f"{_name(pod)} asks not to be disrupted.", lift)
+    for pod, kept in _guarded(route.pods, replicas, evidence.now):
+        if kept.code in (*LOCAL_DATA, "unreadable"):
+            reason, fix = _split(kept, "Mend or delete that object.")
+            yield Blocker(kept.code, f"{_name(pod)} cannot be moved: {reason}.", fix)
+        elif kept.code == "do-not-disrupt" and not _will_let_go(pod):
+            yield Blocker("do-not-disrupt", f"{_name(pod)} asks not to be disrupted.", lift)
     for pod in _one_each(route.pods):
         if not pod.owner_kind:
             reason = f"{_name(pod)} has no controller, so nothing would recreate it."
@@ -103,6 +120,22 @@ def _protected(evidence: Evidence, route: Route) -> Iterator[Blocker]:
         elif keeps and (why := replicas.restart(pod)):
             reason = f"{_name(pod)} has one replica, which would restart: {why}."
             yield Blocker("only-replica", reason, "Add a replica, or set onlyReplica: restart.")
+
+
+def _guarded(pods: Sequence[Pod], replicas: Replicas, now: datetime) -> list[tuple[Pod, Kept]]:
+    """Return what protects the pods, once for each workload and kind of protection."""
+    found: dict[tuple[str, str], tuple[Pod, Kept]] = {}
+    for pod in sorted(pods, key=lambda pod: pod.key):
+        alone = only_copy(_ANY_NODE, pod) if replicas.is_alone(pod) else None
+        for kept in (*protections(_ANY_NODE, [pod], now), *filter(None, [alone])):
+            found.setdefault((_name(pod), kept.code), (pod, kept))
+    return list(found.values())
+
+
+def _split(kept: Kept, usual_fix: str) -> tuple[str, str]:
+    """Return its reason, and the waiver that the reason ends with, as a sentence."""
+    reason, _, waiver = kept.reason.partition("; ")
+    return reason, f"{waiver[0].upper()}{waiver[1:]}." if waiver else usual_fix
 
 
 def _will_let_go(pod: Pod) -> bool:

@@ -23,11 +23,12 @@ def wanted_budgets(tick: Tick) -> list[Budget]:
         return []
     if tick.policy.paused or roll_pause(tick.agenda):
         return [ALWAYS]
-    return closing_budgets(tick.calendar, tick.now)
+    return closing_budgets(tick.calendar, tick.now, tick.policy.disruption)
 
 
 def entries(budgets: list[Budget]) -> Entries:
-    return [{k: v for k, v in msgspec.to_builtins(b).items() if v is not None} for b in budgets]
+    written = msgspec.json.decode(msgspec.json.encode(budgets))
+    return [{k: v for k, v in each.items() if v is not None} for each in written]
 
 
 def keep_budgets(tick: Tick, written: dict[str, str]) -> Iterator[tuple[str, str]]:

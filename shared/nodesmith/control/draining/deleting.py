@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from nodesmith.control.arm_errors import ArmError, Fault
 from nodesmith.control.assisting.static_pools import delete_nap_node
 from nodesmith.control.clearing import still_clearing, take_out_of_traffic
-from nodesmith.control.dooming import second_thoughts
+from nodesmith.control.dooming import local_volume_keepers, second_thoughts
 from nodesmith.control.draining.guards import check_policy
 from nodesmith.control.draining.work import Blame, CallOff, Work
 from nodesmith.control.state import doubt_after
@@ -17,6 +17,7 @@ from nodesmith.model.nodes import Node
 
 def check_may_go(work: Work, node: Node, machine: Machine | None = None) -> None:
     kept = second_thoughts(work.tick, node.name, labels.DRAINING, machine)
+    kept = kept or next(iter(local_volume_keepers(work.tick, [node.name])), None)
     # The loop waits for a NodePool's grace period to end a DaemonSet pod's protection.
     may_lapse = work.drain.force_at and node.agent_pool in work.tick.state.pools
     if kept and not (may_lapse and kept.code == "do-not-disrupt"):

@@ -1,6 +1,7 @@
 """One round of evictions: as many pods as can go without their workloads noticing."""
 
 from collections import defaultdict
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 
@@ -9,9 +10,9 @@ from nodesmith.control.draining.guards import check_policy
 from nodesmith.control.draining.placeholders import drop_placeholders
 from nodesmith.control.draining.surging import release
 from nodesmith.control.draining.work import Blame, CallOff, Work
-from nodesmith.control.ports import Eviction
+from nodesmith.control.ports import Eviction, KubernetesError
 from nodesmith.disruption.moves import Reason
-from nodesmith.disruption.protection import occupant, protection
+from nodesmith.disruption.protection import occupant, only_copy, protection
 from nodesmith.disruption.replicas import movers, workload_of
 from nodesmith.model import labels
 from nodesmith.model.pods import Pod
@@ -119,7 +120,12 @@ class Round:
         most = max(1, int(len(self._siblings[workload]) * _SHARE_AT_ONCE))
         # Where no replacement could be launched ahead, a successor is what makes NAP launch one.
         surges = mover.may_surge and (not others or self._drain.due.reason is Reason.RETURNED)
-        if not pod.ready:
+        is_alone = not (others or missing) and (pod.ready or len(self._siblings[workload]) == 1)
+        if is_alone and (kept := only_copy(work.tick.nodes[pod.node], pod)):
+            if self._drain.force_at is None:
+                raise CallOff(kept.reason)
+            self.waits_for = kept.reason
+        elif not pod.ready:
             self._evict(pod)
         elif labels.RELEASED in pod.labels:
             if others and not self._coming(workload) and self._is_covered(pod, others):
@@ -179,7 +185,8 @@ class Round:
         self._sent[mover.workload].append(pod)
         self._work.count_eviction(pod, mover.workload, len(self._siblings[mover.workload]))
         message = f"Evicted from {pod.node} ({drain.due.reason.value}): {drain.due.why}"
-        self._kubernetes.tell(pod, "Evicted", message, False, self._work.tick.now)
+        with suppress(KubernetesError):  # The history has it too.
+            self._kubernetes.tell(pod, "Evicted", message, False, self._work.tick.now)
 
     def _open_next(self, due: list[Pod]) -> None:
         """With one new node open at a time, the scheduler has no way to spoil the packing."""
