@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from nodesmith.control.agenda import Agenda, amend_agenda
+from nodesmith.control.agenda import Agenda, amend_agenda, load_agenda
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.draining.stages import take_step
 from nodesmith.control.draining.work import Work
 from nodesmith.control.pacing import Ticket, answer, is_silent, ticket_for
 from nodesmith.control.ports import KubernetesError, Ports, StoreError
 from nodesmith.control.settings import Settings
-from nodesmith.control.tick import visit
+from nodesmith.control.tick import PolicyGone, visit
 from nodesmith.model.digest import digest
 from nodesmith.model.policy import ClusterId
+
+# Drains take turns, so that two cannot each count on the replica that the other evicts. Those of
+# nodes that are being lost count on nothing, and cannot wait for the others.
+DRAIN_LEASES = ("drain-lease", "forced-drain-lease")
 
 
 def step(
@@ -19,8 +23,9 @@ def step(
 ) -> dict[str, Any]:
     """The activity. Expected failures are tried again by the next step, up to the deadline."""
     try:
-        # Drains take turns, so that two cannot each count on the replica that the other evicts.
-        with visit(ports, settings, cluster, "drain-lease") as tick:
+        if (known := load_agenda(ports.store, cluster).drains.get(drain)) is None:
+            return answer(settings, done=True)
+        with visit(ports, settings, cluster, DRAIN_LEASES[known.due.reason.is_forced]) as tick:
             own = tick.agenda.drains.get(drain)
             if own is None or 0 < start < own.starts:
                 return answer(settings, done=True)
@@ -31,6 +36,8 @@ def step(
                 own.waits_for = str(error)
                 work.save()
             return answer(settings, done=drain not in tick.agenda.drains)
+    except PolicyGone:
+        return answer(settings, done=True)
     except StoreError:
         return answer(settings)
 

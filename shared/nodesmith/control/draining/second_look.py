@@ -5,7 +5,7 @@ from nodesmith.control.draining.work import CallOff, Work
 from nodesmith.control.reading import read_whole
 from nodesmith.control.situating import narrowed, situation
 from nodesmith.control.survey import recent_facts
-from nodesmith.disruption.keepers import keeper
+from nodesmith.disruption.keepers import blockers
 from nodesmith.disruption.layout import Layout
 from nodesmith.disruption.moves import Reason
 from nodesmith.disruption.planner import seat_waiting_pods
@@ -21,8 +21,9 @@ def look_again(work: Work) -> None:
     for name in names:
         if name not in seen.nodes:
             raise CallOff(f"{name} has gone")
-        if (kept := keeper(seen, seen.nodes[name])) and kept.code != "awaited":
-            raise CallOff(kept.reason)
+        for kept in blockers(seen, seen.nodes[name]):
+            if kept.code != "awaited":
+                raise CallOff(kept.reason)
     pods = [pod for name in names for pod in movers(seen.pods[name])]
     # Those pods go whether or not there is room, and wait for it.
     unplaced = drain.due.reason.is_urgent or drain.due.reason is Reason.RETURNED
@@ -65,5 +66,7 @@ def _placement(work: Work, seen: Situation) -> dict[str, str]:
     seat_waiting_pods(layout, closed, with_buffers=False)
     rehousing = layout.rehouse(drain.step.remove, closed, earlier=planned)
     for pod, _ in rehousing.homeless:
-        raise CallOff(f"pod {pod.key} no longer fits on any other node")
+        # The earlier moves have been made for nothing, and the next plan would repeat them.
+        failed = [pod] if drain.moves_made else []
+        raise CallOff(f"pod {pod.key} no longer fits on any other node", pods=failed)
     return dict(rehousing.placement)

@@ -7,21 +7,24 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import timedelta
 
-from nodesmith.control.agenda import Agenda, Ending, Halt, Stage
+from nodesmith.control.agenda import Agenda, Ending, Stage
 from nodesmith.control.assisting.static_pools import drop_unused_static_pools
 from nodesmith.control.clearing import put_back_in_traffic
+from nodesmith.control.dooming import local_volume_keepers
 from nodesmith.control.draining.deleting import check_may_go, delete_for_nap, delete_machines
 from nodesmith.control.draining.evicting import Round, workloads_pods
+from nodesmith.control.draining.failures import call_off
 from nodesmith.control.draining.guards import check_nodes, check_policy, over_budget
 from nodesmith.control.draining.placeholders import drop_placeholders
 from nodesmith.control.draining.replacements import awaited_replacement
+from nodesmith.control.draining.returning import is_returning
 from nodesmith.control.draining.second_look import look_again
 from nodesmith.control.draining.surging import readopt
 from nodesmith.control.draining.work import Blame, CallOff, Work
 from nodesmith.control.enlisting import LAUNCH_DEADLINE
 from nodesmith.control.reading import read_nodes
 from nodesmith.control.removal import SETTLING
-from nodesmith.control.state import Hold, Phase
+from nodesmith.control.state import Phase
 from nodesmith.disruption.moves import Reason
 from nodesmith.model import labels
 from nodesmith.model.duration import format_duration, parse_duration
@@ -29,8 +32,6 @@ from nodesmith.model.duration import format_duration, parse_duration
 _REMOVAL_DEADLINE = timedelta(minutes=20)
 # With less notice than this, pods cannot wait for a replacement.
 _LAST_CALL = timedelta(minutes=2)
-_BARS = {Blame.NOBODY: timedelta(minutes=5), Blame.NODE: timedelta(hours=1)}
-_REST = timedelta(hours=6)
 
 
 def take_step(work: Work) -> None:
@@ -49,7 +50,7 @@ def take_step(work: Work) -> None:
             if before == (drain.stage, len(drain.steps)):
                 break
     except CallOff as reason:
-        _call_off(work, reason)
+        call_off(work, reason)
         _undo(work)
     if drain.id in tick.agenda.drains:
         work.save()
@@ -104,6 +105,9 @@ def _evict(work: Work) -> None:
     if not evictions.run():
         drain.waits_for = evictions.waits_for
         return
+    for kept in local_volume_keepers(tick, drain.step.remove) if drain.force_at else ():
+        drain.waits_for = kept.reason
+        return
     drop_placeholders(work)
     work.untaint(drain.reserved, labels.RESERVED)
     drain.reserved = []
@@ -124,7 +128,8 @@ def _prove(work: Work) -> None:
     tick, drain = work.tick, work.drain
     for pod in (pod for own in workloads_pods(work).values() for pod in own):
         if pod.uid in drain.watched and not pod.ready:
-            raise CallOff(f"pod {pod.key} has stopped being Ready on {pod.node}", Blame.NEW_NODES)
+            why = f"pod {pod.key} has stopped being Ready on {pod.node}"
+            raise CallOff(why, Blame.NEW_NODES, [pod])
     drain.waits_for = "the moved pods have to stay Ready for a while"
     if tick.now >= drain.since + parse_duration(tick.policy.disruption.canary):
         if not drain.migration:
@@ -166,6 +171,7 @@ def _remove(work: Work) -> None:
     )
     if len(drain.steps) > 1:
         del drain.steps[0]
+        drain.moves_made += 1
         drain.movers, drain.force_at, drain.in_doubt = {}, None, None
         work.enter(Stage.LAUNCHING, LAUNCH_DEADLINE)
     elif asked or tick.policy.paused:
@@ -175,34 +181,10 @@ def _remove(work: Work) -> None:
 def _overdue(work: Work) -> CallOff:
     drain = work.drain
     late = f"its deadline of {format_duration(drain.deadline - drain.since)} has passed"
-    failing = drain.stage is Stage.EVICTING and drain.awaits_successor
     why = f"{late} while {drain.waits_for}" if drain.waits_for else late
-    return CallOff(why, Blame.NEW_NODES if failing else Blame.NODE)
-
-
-def _call_off(work: Work, reason: CallOff) -> None:
-    drain, now = work.drain, work.tick.now
-    drain.stage, drain.failure = Stage.UNDOING, reason.why
-    drain.is_at_fault = reason.blame is not Blame.NOBODY
-    if drain.migration:  # The migration decides what follows, and says so.
-        work.save()
-        return
-    hurried = reason.blame is Blame.NOBODY and any(
-        node.notice for name, node in work.tick.nodes.items() if name in drain.step.remove
-    )
-
-    def learn(agenda: Agenda) -> None:
-        until = now + _BARS.get(reason.blame, _REST) * (not hurried or drain.due.reason.is_urgent)
-        why = f"its drain was called off, and is not tried before {until:%H:%M} UTC: {reason.why}"
-        agenda.bars |= dict.fromkeys(drain.step.remove, Hold(until=until, reason=why))
-        if reason.blame is Blame.NEW_NODES and drain.due.reason.is_renewal:
-            agenda.halts[drain.node_pool] = Halt(cause=drain.cause, reason=reason.why)
-        elif reason.blame is Blame.NEW_NODES:
-            agenda.rest = Hold(until=until, reason=f"until {until:%H:%M} UTC, because {reason.why}")
-        message = f"The drain of {', '.join(drain.step.remove)} is called off: {reason.why}"
-        agenda.tell(drain.entry(now, "drain-called-off", message, alert=drain.is_at_fault))
-
-    work.save(learn)
+    awaits = drain.stage is Stage.EVICTING and drain.awaits_successor
+    failing = Round(work).failing() if awaits else []
+    return CallOff(why, Blame.NEW_NODES if failing else Blame.NODE, failing)
 
 
 def _undo(work: Work) -> None:
@@ -220,6 +202,8 @@ def _undo(work: Work) -> None:
         if (drain.by_nap or drain.migration) and (node := tick.kubernetes.node(name)):
             put_back_in_traffic(tick, node)
     work.untaint(drain.step.remove)
+    if is_returning(work):
+        return
     work.untaint(drain.reserved, labels.RESERVED)
     drop_placeholders(work)
     if drain.by_nap and not drain.migration:

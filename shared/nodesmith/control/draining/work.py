@@ -1,9 +1,12 @@
 """One step of one drain: what its stages share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
+
+import msgspec
+from msgspec import structs
 
 from nodesmith.control.agenda import Agenda, Drain, Stage
 from nodesmith.control.entries import Entry
@@ -27,8 +30,14 @@ class Blame(Enum):
 
 
 class CallOff(Exception):
-    def __init__(self, why: str, blame: Blame = Blame.NOBODY) -> None:
-        self.why, self.blame = why, blame
+    def __init__(self, why: str, blame: Blame = Blame.NOBODY, pods: Sequence[Pod] = ()) -> None:
+        """`pods` are those whose move has failed."""
+        self.why, self.blame, self.pods = why, blame, pods
+
+
+def _progress(drain: Drain) -> bytes:
+    """Return the drain without the two fields that the timer writes too."""
+    return msgspec.json.encode(structs.replace(drain, starts=0, alive_at=None))
 
 
 @dataclass
@@ -37,6 +46,9 @@ class Work:
     drain: Drain
     # Each with the share of its workload's replicas that it is.
     _evicted: list[tuple[Pod, str, float]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._stored = _progress(self.drain)
 
     def enter(self, stage: Stage, lasts: timedelta) -> None:
         drain, now = self.drain, self.tick.now
@@ -54,6 +66,9 @@ class Work:
         def store(agenda: Agenda) -> None:
             if drain.id not in agenda.drains:
                 raise Superseded("The drain has ended.")
+            # The lease fences nothing for a step that stalls after renewing it.
+            if _progress(agenda.drains[drain.id]) != self._stored:
+                raise Superseded("Another step has taken the drain further.")
             drain.starts, drain.alive_at = agenda.drains[drain.id].starts, now
             agenda.drains[drain.id] = drain
             for _, workload, share in self._evicted:
@@ -62,7 +77,7 @@ class Work:
             also(agenda)
 
         self.tick.amend_agenda(store)
-        self._evicted = []
+        self._evicted, self._stored = [], _progress(drain)
 
     def _evictions(self, now: datetime) -> Iterator[Entry]:
         for node in sorted({pod.node for pod, _, _ in self._evicted}):
