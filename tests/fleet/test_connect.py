@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from nodesmith.adapters import shipped
+from nodesmith.control.draining.orchestration import DRAIN_LEASES
 from nodesmith.control.registry import Registry
 from nodesmith.model import labels
 from nodesmith.model.taints import Taint
@@ -211,6 +212,13 @@ def test_disconnecting_in_the_middle_of_a_drain_keeps_every_node_and_leaves_no_m
     assert (own_vms(sim), len(names(sim)), len(ready(sim, "web"))) == (machines, 2, 1)
     assert (bound(sim), sim.arm.authority.assignments, sim.store.names("policies/")) == ([], {}, [])
     assert "is being disconnected" in command(sim, "history", sim.cluster.id).out
+
+
+@pytest.mark.parametrize("lease", DRAIN_LEASES)
+def test_disconnecting_waits_for_a_drain_step_that_is_at_work(sim, lease):
+    sim.store.lease(f"clusters/{sim.cluster.id.key}/{lease}", 600)
+    assert "still at work" in command(sim, "disconnect", "demo", "-y", expect=1).err
+    assert bound(sim) == ["provision"]
 
 
 def test_disconnecting_lifts_every_timed_taint_and_no_other(sim):

@@ -12,6 +12,7 @@ from nodesmith.control.assisting.static_pools import sources
 from nodesmith.control.clearing import put_back_in_traffic
 from nodesmith.control.connecting.grants import Change, Grants, subnets_of
 from nodesmith.control.connecting.roles import EXTRAS, MODES, SUBNET, SUBSCRIPTION
+from nodesmith.control.draining.orchestration import DRAIN_LEASES
 from nodesmith.control.draining.surging import readopt
 from nodesmith.control.ports import Ports, Superseded
 from nodesmith.control.reading import read_nodes, read_whole
@@ -77,7 +78,7 @@ class Leaving:
         place = (self._ports, self._settings, self._cluster)
         for _ in range(_WAIT_SECONDS):
             with suppress(Superseded), ExitStack() as stack:
-                for name in (REVIEW_LEASE, BOOKS_LEASE, "drain-lease"):
+                for name in (REVIEW_LEASE, BOOKS_LEASE, *DRAIN_LEASES):
                     stack.enter_context(leased(*place, name))
                 return _take_back(stack.enter_context(visit(*place)))
             self._ports.clock.sleep(1)
