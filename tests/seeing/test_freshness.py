@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from nodesmith.model.duration import format_duration
-from tests.support.draining import SATURDAY, configure, names, pool, review
+from tests.support.draining import SATURDAY, amend_policy, configure, names, pool, review
 from tests.support.fleets import sample
 from tests.support.in_process import asked, command
 from tests.support.objects import only_size
@@ -82,3 +82,13 @@ def test_what_a_stopped_app_has_left_behind_is_dated_or_left_out(sim):
     assert "from a sample of 3h" in command(sim, "rightsize").out
     assert "No sample has been taken since" in command(sim, "doctor", expect=1).out
     assert "out of date: the loop last ran at" in command(sim, "explain", pod).out
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_windows_queues_empty_nodes_for_an_opening_only_if_they_wait_for_it(changed, waits):
+    amend_policy(changed, empty_nodes_wait_for_windows=waits)
+    answer = asked(changed, "windows")
+    first = answer["openings"][0]
+    assert [move["startsNow"] for move in answer["queue"]["moves"]] == [not waits] * 2
+    assert (first["queuedMoves"], first["savingUsdPerHour"]) == ((2, 1.536) if waits else (0, 0))
+    assert {"reasons" in budget for budget in answer["budgets"]} == {not waits}

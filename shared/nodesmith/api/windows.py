@@ -18,6 +18,7 @@ from nodesmith.disruption.channels import expiry_warnings
 from nodesmith.disruption.closing import closing_budgets
 from nodesmith.disruption.spans import Span, moment_text, without
 from nodesmith.manifests.defaults import NO_NODE_POOL
+from nodesmith.model.maintenance import Disruption
 from nodesmith.model.policy import ClusterId
 from nodesmith.model.snapshot import NodeModel
 
@@ -25,7 +26,7 @@ from nodesmith.model.snapshot import NodeModel
 def windows_of_files(inputs: Inputs, now: datetime | None, count: int) -> dict[str, Any]:
     situation = situation_of(inputs, now, with_drift=True)
     plan = consolidation(situation) if situation.nodes else None
-    answer = _windows(situation.calendar, [], plan, situation.now, count)
+    answer = _windows(situation.calendar, situation.settings, [], plan, situation.now, count)
     if not (situation.calendar.is_restricted or situation.calendar.fault):
         answer["warnings"].append("The input sets no window and no freeze, so it is always open.")
     noted = plan["warnings"] if plan else situation.snapshot.objects.warnings
@@ -45,7 +46,9 @@ def windows_of_cluster(
     review = last_review(ports.store, cluster).load_if_readable()
     calendar = Calendar(policy.spec.maintenance, agenda.aks_windows)
     moves = moves or stored_moves(review)
-    answer = _windows(calendar, agenda.upkeep_spans(), moves.plan, now, count)
+    answer = _windows(
+        calendar, policy.spec.disruption, agenda.upkeep_spans(), moves.plan, now, count
+    )
     answer["warnings"] += moves.warnings
     answer["warnings"] += (message for _, message in standing_news(agenda, now))
     answer["warnings"] += review.warnings if review else ["The cluster has not been reviewed yet."]
@@ -75,6 +78,7 @@ def drain_json(drain: Drain) -> dict[str, Any]:
 
 def _windows(
     calendar: Calendar,
+    settings: Disruption,
     upkeep: list[Span],
     plan: Mapping[str, Any] | None,
     now: datetime,
@@ -84,6 +88,12 @@ def _windows(
     spans = without(calendar.openings(now, end), upkeep)[:count]
     moves = plan["moves"] if plan else []
     saving = plan["currentUsdPerHour"] - plan["targetUsdPerHour"] if plan else 0
+    if calendar.closed(now) and not calendar.for_empty_nodes(settings).closed(now):
+        # Empty nodes go before the opening.
+        restarting = {move["series"] for move in moves if move["pods"] or move["launch"]}
+        savings = {m["series"]: m["seriesSavesUsdPerHour"] for m in moves}
+        saving -= sum(saves for series, saves in savings.items() if series not in restarting)
+        moves = [move for move in moves if move["series"] in restarting]
     warnings = [f"No node is disrupted: {calendar.fault}"] if calendar.fault else []
     warnings += [
         f"AKS has scheduled maintenance from {moment_text(start)}, in which no move is made."
@@ -107,6 +117,6 @@ def _windows(
         ],
         "queue": plan
         and {key: plan[key] for key in ("currentUsdPerHour", "targetUsdPerHour", "moves")},
-        "budgets": entries(closing_budgets(calendar, now)),
+        "budgets": entries(closing_budgets(calendar, now, settings)),
         "warnings": warnings,
     }

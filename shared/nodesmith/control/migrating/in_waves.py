@@ -16,8 +16,10 @@ from nodesmith.control.reading import read_nodes, read_whole
 from nodesmith.control.situating import narrowed, situation, standstill
 from nodesmith.control.steering import keep_tainted
 from nodesmith.control.survey import survey
+from nodesmith.control.tick import Tick
 from nodesmith.disruption.moves import Due, Move, Reason
 from nodesmith.disruption.permissions import permissions
+from nodesmith.disruption.protection import RUNNING_JOB, protections
 from nodesmith.disruption.situation import Situation
 from nodesmith.migration.placeholders import placeholder_spec
 from nodesmith.migration.steps import Act
@@ -89,10 +91,9 @@ def follow_wave(run: Run) -> None:
         run.note("wave-done", f"{names}: drained{fate}; {sum(wave.moved.values())} pod(s) moved")
         return
     run.note("wave-called-off", f"{names}: back in service, because {ending.failure}")
-    tick = run.tick
     if migration.state is State.STOPPING:
         return
-    task.tries += not (standstill(tick, for_migration=True) or tick.out_of_hours())
+    task.tries += ending.is_at_fault or not _has_to_wait(run.tick, wave)
     if ending.is_at_fault or task.tries >= _MOST_SETBACKS:
         raise Halt(f"the drain of {names} has failed: {ending.failure}")
 
@@ -107,6 +108,17 @@ def steer(run: Run) -> None:
     nodes = tick.kubernetes.objects(False).nodes
     keep_tainted(tick, nodes, run.closed, labels.MIGRATING, "NoSchedule")
     migration.steers = bool(run.closed)
+
+
+def _has_to_wait(tick: Tick, wave: Wave) -> bool:
+    """Whether a wave has met something that a migration waits for, which is no setback."""
+    if standstill(tick, for_migration=True) or tick.out_of_hours():
+        return True
+    return any(
+        kept.code in ("do-not-disrupt", RUNNING_JOB)
+        for node in filter(None, map(tick.kubernetes.node, wave.nodes))
+        for kept in protections(node, tick.kubernetes.pods_on(node.name), tick.now)
+    )
 
 
 def _await_drains(run: Run, closed: set[str]) -> None:
