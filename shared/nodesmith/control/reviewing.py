@@ -36,6 +36,8 @@ from nodesmith.model.digest import digest
 from nodesmith.model.policy import ClusterId
 
 _TICKS_BETWEEN, _PODS_A_SECOND = 4, 100
+# An alert resolves itself unless its line is logged again within a quarter of an hour.
+_WHILE_PAGING = timedelta(minutes=10)
 _WHILE_CLOSED = timedelta(minutes=15)
 # Long enough for a NodePool that is deleted and applied again.
 _DELETED_AFTER = timedelta(minutes=10)
@@ -87,7 +89,7 @@ def _book_next(tick: Tick) -> None:
     tick.amend_agenda(book)
 
 
-def _put_off_next(tick: Tick) -> None:
+def _put_off_next(tick: Tick, review: Review) -> None:
     booked, now = tick.agenda.next_review, tick.now
     later = now + timedelta(seconds=len(tick.objects.pods) / _PODS_A_SECOND)
     if not tick.acting:
@@ -95,6 +97,9 @@ def _put_off_next(tick: Tick) -> None:
     elif tick.policy.mode == "provision" and tick.calendar.closed(now) and not tick.agenda.drains:
         ahead = tick.calendar.openings(now, now + _WHILE_CLOSED)
         later = ahead[0][0] if ahead else now + _WHILE_CLOSED
+
+    if tick.agenda.halts or review.unpatched:
+        later = min(later, now + _WHILE_PAGING)
 
     def put_off(agenda: Agenda) -> None:
         agenda.next_review = agenda.next_review and later
@@ -124,11 +129,11 @@ def _review(tick: Tick, review: Review) -> None:
         _plan(tick, review)
     else:
         review.plan, review.fingerprint = None, ""
-        review.missing_since, review.due_since = {}, {}
+        review.missing_since, review.due_since, review.unpatched = {}, {}, []
         if tick.agenda.deleted_pools:
             tick.amend_agenda(lambda agenda: agenda.deleted_pools.clear())
         steer_pods_away(tick, set())
-    _put_off_next(tick)
+    _put_off_next(tick, review)
 
 
 def _has_our_budgets(tick: Tick) -> bool:
