@@ -5,6 +5,7 @@ import pytest
 from nodesmith.sandbox import fixtures
 from nodesmith.sandbox.pod_runner import FAILS_ON, STAY_PENDING
 from tests.moves.test_renewal import IMAGE_LABEL, NEW_IMAGE, release_image, steady, upgrade
+from tests.rightsizing import test_applying as applying
 from tests.support.draining import (
     alerts,
     app,
@@ -147,3 +148,10 @@ def test_a_workload_that_never_starts_halts_no_other_workloads_renewal(sim):
     settle(sim, quiet=300)
     assert old["bad"] in journal(sim, "drain-called-off")[0]
     assert [name in names(sim) for name in old.values()] == [True, False]
+
+
+def test_rightsizing_does_not_roll_out_an_only_replica_with_an_empty_dir(sim):
+    applying.begin(sim, mounting(applying.workload(replicas=1), EMPTY_DIR))
+    applying.sample(sim, 4)
+    assert "emptyDir data would be lost" in applying.status(sim)
+    assert journal(sim, "resized") == []

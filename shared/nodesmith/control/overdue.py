@@ -44,12 +44,18 @@ def alert_on_unpatched_nodes(tick: Tick, seen: Situation, review: Review) -> Non
     """Page for each node that has been due for a week, unless it waits only for its turn."""
     renewals = (name for name, due in seen.due.items() if due.reason.is_renewal)
     review.due_since = {name: review.due_since.get(name, tick.now) for name in renewals}
-    late = {
+    reasons = {
         kept["node"]: kept["reason"]
         for kept in (review.plan or {}).get("kept", ())
         if kept["code"] not in ("queued", "leaving")
-        if tick.now - review.due_since.get(kept["node"], tick.now) >= _UNPATCHED_FOR
     }
+    late = {}
+    for name, since in review.due_since.items():
+        if tick.now - since >= _UNPATCHED_FOR and name in seen.nodes:
+            # A terminationGracePeriod that is longer than the windows never runs out.
+            protected = protection(seen.nodes[name], seen.pods[name], tick.now)
+            if why := protected.reason if protected else reasons.get(name):
+                late[name] = why
     for name, why in late.items():
         message = f"{name} has been due for replacement for over a week: {why}"
         announce(Signal.NODE_UNPATCHED, tick.cluster.name, message)

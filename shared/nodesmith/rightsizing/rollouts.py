@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from nodesmith.disruption.pod_budgets import PodBudgets
-from nodesmith.disruption.protection import protection
+from nodesmith.disruption.protection import only_copy, protection
 from nodesmith.manifests.pods import PodObject, PodSpec
 from nodesmith.model.duration import format_duration
 from nodesmith.model.nodes import Node
@@ -61,6 +61,8 @@ def hindrances(sized: Sized, budgets: PodBudgets, now: datetime) -> Iterator[str
     if spec.paused:
         yield "its rollouts are paused"
     if kept := protection(_NO_NODE, pods, now):
+        yield kept.reason
+    if len(pods) == 1 and (kept := only_copy(_NO_NODE, pods[0])):
         yield kept.reason
     revisions = {pod.owner_name for pod in pods}
     if len(pods) != spec.replicas or len(revisions) > 1 or not all(pod.ready for pod in pods):
