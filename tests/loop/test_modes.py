@@ -94,7 +94,9 @@ def add_autoscaled_pool(world):
 def run_cluster_autoscaler(world):
     system = world.kubectl.all("Node")[0]["metadata"]["name"]
     labels = {"app.kubernetes.io/name": "cluster-autoscaler"}
-    world.kubectl.apply(pod("autoscaler", labels=labels, nodeName=system))
+    body = pod("autoscaler", labels=labels, nodeName=system)
+    body["metadata"]["namespace"] = "kube-system"
+    world.kubectl.apply(body)
 
 
 def elect_karpenter(world):

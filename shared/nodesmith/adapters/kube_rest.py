@@ -8,7 +8,8 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from nodesmith.control.ports import KubernetesError
+from nodesmith.adapters.kube_json import decode_json, read_body
+from nodesmith.control.ports import Forbidden, KubernetesError
 
 # Where each kind that nodesmith reads is listed.
 LISTS = {
@@ -88,7 +89,7 @@ class Rest:
         if status in tolerate:
             return None
         if not 200 <= status < 300:
-            raise _failure(method, path, _message(status, data))
+            raise _failure(method, path, status, _message(status, data))
         return data
 
     def ask(self, method: str, path: str, body: Any, expected: Container[int]) -> tuple[int, str]:
@@ -96,7 +97,7 @@ class Rest:
         status, data = self._transport.request(method, path, body)
         message = _message(status, data)
         if not (200 <= status < 300 or status in expected):
-            raise _failure(method, path, message)
+            raise _failure(method, path, status, message)
         return status, message
 
     def items(
@@ -133,7 +134,7 @@ class Rest:
 
     def dicts(self, path: str, fields: str = "", optional: bool = False) -> list[dict[str, Any]]:
         items = self.items(path, optional, False, **({"fieldSelector": fields} if fields else {}))
-        return [msgspec.json.decode(item) for item in items]
+        return [read_body(item) for item in items]
 
     def _page(self, path: str, query: dict[str, str], absent: Container[int] = ()) -> _Page:
         if (
@@ -141,7 +142,7 @@ class Rest:
         ) is None:
             return _Page(None, _ListMetadata())
         try:
-            return msgspec.json.decode(data, type=_Page)
+            return decode_json(data, _Page)
         except msgspec.DecodeError as error:
             raise KubernetesError(f"Kubernetes: GET {path}: not a whole list: {error}") from None
 
@@ -152,10 +153,11 @@ def _encoded(*query: tuple[str, str]) -> str:
 
 
 def _message(status: int, data: bytes) -> str:
-    with suppress(msgspec.DecodeError, LookupError, TypeError):
+    with suppress(msgspec.DecodeError, LookupError, TypeError, RecursionError):
         return str(msgspec.json.decode(data)["message"])
     return f"HTTP {status}"
 
 
-def _failure(method: str, path: str, message: str) -> KubernetesError:
-    return KubernetesError(f"Kubernetes: {method} {path.partition('?')[0]}: {message}")
+def _failure(method: str, path: str, status: int, message: str) -> KubernetesError:
+    kind = Forbidden if status == 403 else KubernetesError
+    return kind(f"Kubernetes: {method} {path.partition('?')[0]}: {message}")

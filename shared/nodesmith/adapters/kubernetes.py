@@ -1,14 +1,16 @@
 """The Kubernetes port, for a real API server and for the simulated one alike."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
 from msgspec import structs
 
+from nodesmith.adapters.kube_json import dumped, read_body, read_object
 from nodesmith.adapters.kube_rest import LISTS, Rest, Transport, api_version, in_namespace
 from nodesmith.control.ports import Eviction, KubernetesError
 from nodesmith.disruption.protection import occupant
@@ -18,21 +20,21 @@ from nodesmith.manifests.bundle import CUSTOM, SCHEMAS, WORKLOADS, Bundle
 from nodesmith.manifests.local_data import with_local_volumes
 from nodesmith.manifests.nodes import NodeObject
 from nodesmith.manifests.pods import PodObject
-from nodesmith.manifests.redacting import redacted
+from nodesmith.manifests.rights import ClusterRole, ClusterRoleBinding, may_change_nodes
+from nodesmith.manifests.schema import Moment, Named
 from nodesmith.manifests.storage import Claim, PersistentVolume
 from nodesmith.manifests.workloads import Workload, controllers_to_ask, with_waivers
 from nodesmith.model.availability import Service
 from nodesmith.model.digest import digest
 from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.labels import IN_SERVICE, MANAGED, TEMPLATE_HASH
+from nodesmith.model.merging import value_at
 from nodesmith.model.nodepools import NODES, NodePool
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import Resources, exact_quantity
 from nodesmith.model.snapshot import Objects
 from nodesmith.model.taints import Taint
-
-T = TypeVar("T")
 
 # Pods come before nodes, so that a pod which is seen bound never lacks its node.
 _STANDING = ("Pod", "Node", "DaemonSet")
@@ -88,12 +90,8 @@ class KubernetesCluster:
                 continue
             is_optional = kind in (*_OPTIONAL, *CUSTOM)
             items = self._rest.items(LISTS[kind], is_optional, forbidden_is_none=kind == "Job")
-            try:
-                found[kind] = [
-                    redacted(kind, api_version(kind), msgspec.json.decode(item)) for item in items
-                ]
-            except ValueError as error:
-                raise KubernetesError(f"Kubernetes: a {kind} could not be read: {error}") from None
+            schema = SCHEMAS.get(kind, Named)
+            found[kind] = [dumped(kind, api_version(kind), item, schema) for item in items]
         return [body for own in found.values() for body in own]
 
     def _bundle(self, kinds: Sequence[str], if_pending: Iterable[str]) -> Bundle:
@@ -112,7 +110,7 @@ class KubernetesCluster:
                 try:
                     bundle.put_custom(kind, *_custom(kind, item))
                 except ValueError as error:
-                    bundle.set_aside(kind, msgspec.json.decode(item)["metadata"]["name"], error)
+                    bundle.set_aside(kind, read_body(item)["metadata"]["name"], error)
         bundle.findings = [each for each in bundle.findings if each.code != "not-applied"]
         return bundle
 
@@ -125,7 +123,7 @@ class KubernetesCluster:
 
     def _workloads(self, kind: str, namespace: str = "") -> list[Workload]:
         items = self._rest.items(in_namespace(kind, namespace), forbidden_is_none=kind == "Job")
-        return [structs.replace(_decode(item, Workload), kind=kind) for item in items]
+        return [structs.replace(read_object(item, Workload), kind=kind) for item in items]
 
     def unbound_pods(self) -> list[Pod]:
         return _pods(self._rest.cached(LISTS["Pod"], fieldSelector="spec.nodeName="))
@@ -133,19 +131,18 @@ class KubernetesCluster:
     def glance_at(self, node: str) -> list[Pod]:
         fields = f"spec.nodeName={node}"
         items, whole = self._rest.first_cached(LISTS["Pod"], _GLANCE, fieldSelector=fields)
-        for pod in (_decode(item, PodObject).model() for item in items):
+        for pod in (read_object(item, PodObject).model() for item in items):
             if occupant([pod]):
                 return [pod]
         return _pods(items if whole else self._rest.cached(LISTS["Pod"], fieldSelector=fields))
 
     def new_nodes(self) -> list[Node]:
         items = self._rest.cached(LISTS["Node"], labelSelector=f"{MANAGED},!{IN_SERVICE}")
-        return [_decode(item, NodeObject).model() for item in items]
+        return [read_object(item, NodeObject).model() for item in items]
 
-    def pods_labelled(self, key: str, values: Sequence[str]) -> list[Pod]:
-        return _pods(
-            self._rest.cached(LISTS["Pod"], labelSelector=f"{key} in ({','.join(values)})")
-        )
+    def pods_labelled(self, key: str, values: Sequence[str] = ()) -> list[Pod]:
+        selector = f"{key} in ({','.join(values)})" if values else key
+        return _pods(self._rest.cached(LISTS["Pod"], labelSelector=selector))
 
     def pods_on(self, node: str) -> list[Pod]:
         unbound, bound = (
@@ -154,27 +151,39 @@ class KubernetesCluster:
         )
         places = sorted({(each.kind, each.namespace) for each in controllers_to_ask(bound)})
         controllers = [each for place in places for each in self._workloads(*place)]
+        controllers = [each for each in controllers if not each.metadata.unreadable]
         nominated = (pod for pod in unbound if pod.nominated_node == node)
         return [*nominated, *with_waivers(bound, controllers)]
 
     def with_local_volumes(self, nodes: Sequence[Node]) -> Sequence[Node]:
         items = self._rest.items(LISTS["PersistentVolume"])
-        volumes = [_decode(item, PersistentVolume) for item in items]
+        volumes = [read_object(item, PersistentVolume) for item in items]
         if not any(node.local_volumes for node in with_local_volumes(nodes, volumes, ())):
             return nodes
         claims = self._rest.items(LISTS["PersistentVolumeClaim"])
-        return with_local_volumes(nodes, volumes, (_decode(item, Claim) for item in claims))
+        return with_local_volumes(nodes, volumes, (read_object(item, Claim) for item in claims))
 
     def node(self, name: str) -> Node | None:
         data = self._rest.send("GET", _node_path(name), tolerate=(404,))
-        return None if data is None else _decode(data, NodeObject).model()
+        return None if data is None else read_object(data, NodeObject).model()
 
-    def lease_renewed(self, name: str) -> datetime | None:
-        specs = (
-            x.get("spec", {}) for x in self._rest.dicts(LISTS["Lease"], f"metadata.name={name}")
+    def lease_renewals(self, name: str) -> dict[str, datetime]:
+        renewals: dict[str, datetime] = {}
+        for body in self._rest.dicts(LISTS["Lease"], f"metadata.name={name}"):
+            with suppress(ValueError):
+                renewed = msgspec.convert(value_at(body, "spec", "renewTime"), Moment)
+                renewals |= {body["metadata"]["namespace"]: renewed} if renewed else {}
+        return renewals
+
+    def may_change_nodes(self, namespaces: Collection[str]) -> set[str]:
+        roles, bindings = (
+            self._rest.cached(LISTS[kind]) for kind in ("ClusterRole", "ClusterRoleBinding")
         )
-        times = (spec["renewTime"] for spec in specs if spec.get("renewTime"))
-        return max(map(datetime.fromisoformat, times), default=None)
+        return may_change_nodes(
+            namespaces,
+            (read_object(item, ClusterRole) for item in roles),
+            (read_object(item, ClusterRoleBinding) for item in bindings),
+        )
 
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None:
         added = [msgspec.to_builtins(taint)] if taint else []
@@ -230,20 +239,21 @@ class KubernetesCluster:
 
     def services(self, namespace: str = "") -> list[Service]:
         items = self._rest.items(in_namespace("Service", namespace))
-        return [_decode(item, ServiceObject).model() for item in items]
+        return [read_object(item, ServiceObject).model() for item in items]
 
     def ready_endpoints(self, namespace: str) -> dict[str, set[str]]:
         ready: dict[str, set[str]] = {}
         for item in self._rest.items(in_namespace("EndpointSlice", namespace)):
-            each = _decode(item, EndpointSlice)
+            each = read_object(item, EndpointSlice)
             ready.setdefault(each.service, set()).update(each.ready_pods())
         return ready
 
     def volumes_attached(self, node: str) -> list[str]:
         items = (
-            _decode(item, VolumeAttachment) for item in self._rest.items(LISTS["VolumeAttachment"])
+            read_object(item, VolumeAttachment)
+            for item in self._rest.items(LISTS["VolumeAttachment"])
         )
-        return [each.volume for each in items if each.spec.node_name == node]
+        return [each.volume for each in items if each.spec.node_name in (node, "")]
 
     def has_replica_set(self, namespace: str, template_hash: str) -> bool:
         selector = f"{TEMPLATE_HASH} in ({template_hash})"
@@ -261,11 +271,14 @@ class KubernetesCluster:
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         }
         status, message = self._rest.ask(
-            "POST", f"{_pod_path(pod)}/eviction", body, (404, 409, 429, 500)
+            "POST", f"{_pod_path(pod)}/eviction", body, (403, 404, 409, 429, 500)
         )
+        # The namespace is being deleted, and takes its pods with it.
+        if status == 403 and "being terminated" in message:
+            return Eviction.REFUSED
         if status == 500 and "more than one" in message:
             return Eviction.AMBIGUOUS
-        if status == 500:
+        if status in (403, 500):
             raise KubernetesError(f"Kubernetes: evicting {pod.key}: {message}")
         # A conflict is either another pod of that name, or contention for the budget.
         return (
@@ -280,7 +293,7 @@ class KubernetesCluster:
 
     def read(self, kind: str, name: str, namespace: str = "") -> dict[str, Any] | None:
         data = self._rest.send("GET", _named(kind, name, namespace), tolerate=(404,))
-        return None if data is None else _decode(data, dict[str, Any])
+        return None if data is None else read_body(data)
 
     def read_all(self, kind: str) -> list[dict[str, Any]]:
         return self._rest.dicts(LISTS[kind], optional=True)
@@ -351,7 +364,7 @@ class KubernetesCluster:
     def _read(self, bundle: Bundle, kinds: Iterable[str]) -> None:
         for kind in kinds:
             for item in self._rest.items(LISTS[kind], optional=kind in _OPTIONAL):
-                read = _decode(item, SCHEMAS[kind])
+                read = read_object(item, SCHEMAS[kind])
                 # The API server leaves the kind out of the items of a list.
                 bundle.put(kind, structs.replace(read, kind=kind) if kind in WORKLOADS else read)
 
@@ -359,12 +372,12 @@ class KubernetesCluster:
 @lru_cache(maxsize=1024)
 def _custom(kind: str, item: bytes) -> tuple[Any, tuple[Finding, ...]]:
     """These seldom change, and checking one takes longer than all else in an idle run."""
-    model, findings = CUSTOM[kind](msgspec.json.decode(item))
+    model, findings = CUSTOM[kind](read_body(item))
     return model, tuple(findings)
 
 
 def _pods(items: Iterable[msgspec.Raw]) -> list[Pod]:
-    return [_decode(item, PodObject).model() for item in items]
+    return [read_object(item, PodObject).model() for item in items]
 
 
 def _pod_path(pod: Pod) -> str:
@@ -379,11 +392,3 @@ def _named(kind: str, name: str, namespace: str = "") -> str:
     if not name:
         raise ValueError(f"a {kind}'s name cannot be empty: the path would stand for every one")
     return f"{in_namespace(kind, namespace)}/{quote(name, safe='')}"
-
-
-def _decode(data: bytes | msgspec.Raw, schema: type[T]) -> T:
-    try:
-        return msgspec.json.decode(data, type=schema)
-    except msgspec.DecodeError as error:
-        kind = schema.__name__.removesuffix("Object")
-        raise KubernetesError(f"Kubernetes: a {kind} could not be read: {error}") from None

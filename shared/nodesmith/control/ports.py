@@ -1,6 +1,7 @@
 """All that the loop needs from outside. Each port has a real and a simulated implementation."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -34,10 +35,17 @@ class KubernetesError(NodesmithError):
     """The API server refused a request, or did not answer."""
 
 
+class Forbidden(KubernetesError):
+    """The API server answered 403."""
+
+
 class Clock(Protocol):
     def now(self) -> datetime: ...
 
     def sleep(self, seconds: float) -> None: ...
+
+    def every(self, seconds: float, action: Callable[[], None]) -> AbstractContextManager[None]:
+        """Calls `action` at that interval, in the background, until the block ends."""
 
 
 class Blob(NamedTuple):
@@ -76,7 +84,10 @@ class Eviction(Enum):
 
 
 class Kubernetes(Protocol):
-    """A read returns everything that was asked for, or raises KubernetesError."""
+    """A read returns everything that was asked for, or raises KubernetesError.
+
+    An object that cannot be read does not fail it: a stand-in errs towards keeping its nodes.
+    """
 
     def objects(self, with_pods: bool = True, for_moves: bool = False) -> Objects: ...
 
@@ -95,7 +106,8 @@ class Kubernetes(Protocol):
     def new_nodes(self) -> list[Node]:
         """From that cache too: those of our pools that have not been in service yet."""
 
-    def pods_labelled(self, key: str, values: Sequence[str]) -> list[Pod]: ...
+    def pods_labelled(self, key: str, values: Sequence[str] = ()) -> list[Pod]:
+        """From that cache too: those with one of the values, or with any if none is given."""
 
     def pods_on(self, node: str) -> list[Pod]: ...
 
@@ -104,8 +116,11 @@ class Kubernetes(Protocol):
     def with_local_volumes(self, nodes: Sequence[Node]) -> Sequence[Node]:
         """Return the nodes with their `local_volumes`, which only a read for moves fills in."""
 
-    def lease_renewed(self, name: str) -> datetime | None:
-        """When a leader-election Lease of that name, in any namespace, was last renewed."""
+    def lease_renewals(self, name: str) -> Mapping[str, datetime]:
+        """By namespace: when its Lease of that name was last renewed, if that can be read."""
+
+    def may_change_nodes(self, namespaces: Collection[str]) -> set[str]:
+        """Those in which a service account may. Raises Forbidden if the role cannot tell."""
 
     def set_taint(self, node: str, key: str, taint: Taint | None) -> None:
         """Replace the node's taints with that key. A node that is gone is no error."""
@@ -129,7 +144,7 @@ class Kubernetes(Protocol):
     def pods_in(self, namespace: str) -> list[Pod]: ...
     def services(self, namespace: str = "") -> list[Service]: ...
     def ready_endpoints(self, namespace: str) -> Mapping[str, set[str]]:
-        """By Service: the names of the pods that it sends traffic to."""
+        """By Service: the names of the pods that it sends traffic to, or ANY_POD if unknown."""
 
     def volumes_attached(self, node: str) -> list[str]: ...
     def has_replica_set(self, namespace: str, template_hash: str) -> bool: ...

@@ -1,11 +1,19 @@
 """Undoes edits of ours that have outlived their deadline. Each carries it, so state can be lost."""
 
+import logging
+from collections import Counter
+
 from nodesmith.control.clearing import is_out_of_traffic, put_back_in_traffic
 from nodesmith.control.draining.surging import readopt
+from nodesmith.control.ports import KubernetesError
 from nodesmith.control.state import Phase
 from nodesmith.control.tick import Tick
 from nodesmith.model import labels
 from nodesmith.model.taints import has_passed
+
+# Each takes requests, and one namespace must not hold up the review.
+_MOST_IN_A_NAMESPACE = 50
+_log = logging.getLogger("nodesmith")
 
 
 def lift_stray_taints(tick: Tick) -> None:
@@ -27,13 +35,21 @@ def lift_stray_taints(tick: Tick) -> None:
 
 
 def tidy_stray_pods(tick: Tick) -> None:
-    """From a whole read."""
-    for pod in tick.objects.pods:
-        deadline = pod.labels.get(labels.RELEASED)
-        if deadline is not None and has_passed(deadline.partition(".")[0], tick.now):
-            readopt(tick.kubernetes, pod)
-        deadline = (
-            pod.labels.get(labels.PLACEHOLDER) if pod.namespace == labels.OWN_NAMESPACE else None
-        )
-        if deadline is not None and has_passed(deadline.partition(".")[0], tick.now):
-            tick.kubernetes.delete_pod(pod, 0)
+    """Give back released pods and delete placeholders that are overdue. Each fails alone."""
+    kubernetes, tried = tick.kubernetes, Counter[str]()
+    released = [pod for pod in kubernetes.pods_labelled(labels.RELEASED) if pod.released_from]
+    released.sort(key=lambda pod: pod.labels.get(labels.RELEASED_UID) != pod.uid)
+    placeholders = [p for p in kubernetes.pods_labelled(labels.PLACEHOLDER) if p.is_placeholder]
+    for pod in (*placeholders, *released):
+        mark = pod.labels[labels.PLACEHOLDER if pod.is_placeholder else labels.RELEASED]
+        is_due = has_passed(mark.partition(".")[0], tick.now)
+        if not is_due or tried[pod.namespace] == _MOST_IN_A_NAMESPACE:
+            continue
+        tried[pod.namespace] += 1
+        try:
+            if pod.is_placeholder:
+                kubernetes.delete_pod(pod, 0)
+            else:
+                readopt(kubernetes, pod)
+        except KubernetesError as error:
+            _log.warning("%s: stray pod %s stays: %s", tick.cluster.name, pod.key, error)

@@ -1,11 +1,13 @@
 """Tells the cluster's users what is going on: events on pods, and usage on NodePools."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from nodesmith.control.launching import Launches
+from nodesmith.control.ports import KubernetesError
 from nodesmith.control.rivals import rival
 from nodesmith.control.tick import Tick
 from nodesmith.control.view import counted_objects
@@ -18,6 +20,9 @@ from nodesmith.provisioning.plan import launch_text
 _REPEAT_AFTER = timedelta(minutes=30)
 # Events must not hold up the next launch.
 _MOST_EVENTS = 500
+_MOST_FAILURES_IN_A_NAMESPACE = 10
+_MOST_TIME_WITH_FAILURES = timedelta(seconds=10)
+_RETRY_AFTER = timedelta(minutes=5)
 
 
 class _Event(NamedTuple):
@@ -39,9 +44,28 @@ def tell_pods(tick: Tick, launches: Launches) -> None:
         if uid in pending
     }
     news = (e for e in _events(tick, launches) if e.digest not in told.get(e.pod.uid, ()))
-    for event in islice(news, _MOST_EVENTS):
-        tick.kubernetes.tell(*event, tick.now)
-        told.setdefault(event.pod.uid, {})[event.digest] = tick.now
+    failures, until = Counter[str](), tick.now + _MOST_TIME_WITH_FAILURES
+    due = (e for e in _in_turns(news) if failures[e.pod.namespace] < _MOST_FAILURES_IN_A_NAMESPACE)
+    for event in islice(due, _MOST_EVENTS):
+        own = told.setdefault(event.pod.uid, {})
+        try:
+            tick.kubernetes.tell(*event, tick.now)
+            own[event.digest] = tick.now
+        except KubernetesError as error:
+            own[event.digest] = tick.now - _REPEAT_AFTER + _RETRY_AFTER
+            if not failures[event.pod.namespace]:
+                tick.report.notice("not-told", f"Pod {event.pod.key} got no event. {error}")
+            failures[event.pod.namespace] += 1
+            if tick.now >= until:
+                return
+
+
+def _in_turns(events: Iterable[_Event]) -> Iterator[_Event]:
+    """Yield one event of each namespace after another, so that none can crowd out the rest."""
+    by_namespace: dict[str, list[_Event]] = {}
+    for event in events:
+        by_namespace.setdefault(event.pod.namespace, []).append(event)
+    return (event for turn in zip_longest(*by_namespace.values()) for event in turn if event)
 
 
 def _events(tick: Tick, launches: Launches) -> Iterator[_Event]:

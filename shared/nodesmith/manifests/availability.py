@@ -6,11 +6,13 @@ from msgspec import Meta
 
 from nodesmith.manifests.affinity import LabelSelector
 from nodesmith.manifests.schema import Metadata, Schema
-from nodesmith.model.availability import PodBudget, Service
+from nodesmith.model.availability import ANY_POD, PodBudget, Service
 from nodesmith.model.finding import Subject
 from nodesmith.model.topology import PodSelector
 
-_Amount = Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,9}%?\Z")] | None
+_Amount = (
+    Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^0{0,99}[0-9]{1,9}%?\Z")] | None
+)
 
 
 class PdbSpec(Schema, frozen=True):
@@ -87,6 +89,8 @@ class EndpointSlice(Schema, frozen=True):
         return self.metadata.labels.get("kubernetes.io/service-name", "")
 
     def ready_pods(self) -> list[str]:
+        if self.metadata.unreadable:
+            return [ANY_POD]
         return [each.target_ref.name for each in self.endpoints or () if each.conditions.ready]
 
 

@@ -99,12 +99,16 @@ class Storage:
     def _backing(self, claim: Claim) -> _Backing:
         if claim.metadata.deletion_timestamp or claim.status.phase == "Lost":
             raise _Unusable("is being deleted, or has lost its volume; recreate it")
+        if claim.metadata.unreadable:
+            raise _Unusable("cannot be read")
         if not (name := claim.spec.volume_name):
             return self._to_be_provisioned(claim)
         if (volume := self._volumes.get(name)) is None:
             raise _Unusable(
                 f"is bound to PersistentVolume {name}, which was not found; add it to the input"
             )
+        if volume.metadata.unreadable:
+            raise _Unusable(f"is bound to PersistentVolume {name}, which cannot be read")
         return _backed_by(volume.driver, volume.terms(), volume.spec.csi.volume_attributes)
 
     def _to_be_provisioned(self, claim: Claim) -> _Backing:

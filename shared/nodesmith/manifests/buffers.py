@@ -1,6 +1,7 @@
 """CapacityBuffers, as the imaginary pods that they keep room for."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Annotated
 
 from msgspec import Meta, structs
@@ -50,10 +51,8 @@ class CapacityBuffer(Schema, frozen=True):
     metadata: Metadata
     spec: BufferSpec
 
-    def pods(
-        self, sources: Mapping[Subject, Workload], admission: Admission, earlier: int
-    ) -> Iterator[Pod]:
-        """Raises ValueError if it cannot be followed. Other buffers have `earlier` pods."""
+    def wanted(self, sources: Mapping[Subject, Workload], admission: Admission) -> tuple[Pod, int]:
+        """Return its pod, and how many. Raises ValueError if it cannot be followed."""
         spec, name = self.spec, self.metadata.name
         if spec.provisioning_strategy != _STRATEGY:
             raise ValueError(f"the only provisioningStrategy is {_STRATEGY}")
@@ -68,10 +67,7 @@ class CapacityBuffer(Schema, frozen=True):
         pod = structs.replace(
             pod, needs=needs, volumes=(), owner_kind=BUFFER, owner_name=name, do_not_disrupt=""
         )
-        if earlier + (count := self._count(source, pod)) > MOST_PODS_OF_ALL:
-            raise ValueError(f"with it, the buffers pass their limit of {MOST_PODS_OF_ALL:,} pods")
-        for index in range(count):
-            yield structs.replace(pod, name=f"{name}-buffer-{index}", safe_to_evict=True)
+        return structs.replace(pod, safe_to_evict=True), self._count(source, pod)
 
     def _count(self, source: Workload, pod: Pod) -> int:
         spec, requests = self.spec, pod.needs.requests
@@ -84,3 +80,26 @@ class CapacityBuffer(Schema, frozen=True):
         if (count := min([max(asked), *caps] if asked else caps)) > MOST_PODS:
             raise ValueError(f"it asks for {count:,} pods, and the limit is {MOST_PODS:,}")
         return count
+
+
+def headroom(
+    buffers: Iterable[CapacityBuffer], sources: Mapping[Subject, Workload], admission: Admission
+) -> tuple[list[Pod], dict[Subject, str]]:
+    """Return the pods of all buffers, and why any buffer is not used."""
+    wanted, faults, asked = {}, {}, Counter[str]()
+    for buffer in buffers:
+        subject = Subject("CapacityBuffer", buffer.metadata.name, buffer.metadata.namespace)
+        try:
+            wanted[subject] = buffer.wanted(sources, admission)
+            asked[subject.namespace] += wanted[subject][1]
+        except ValueError as error:
+            faults[subject] = str(error)
+    pods: list[Pod] = []
+    # The namespace that asks for most is the one that meets the limit.
+    for subject in sorted(wanted, key=lambda each: asked[each.namespace]):
+        pod, count = wanted[subject]
+        if len(pods) + count > MOST_PODS_OF_ALL:
+            faults[subject] = f"with it, the buffers pass their limit of {MOST_PODS_OF_ALL:,} pods"
+        else:
+            pods += (structs.replace(pod, name=f"{subject.name}-buffer-{i}") for i in range(count))
+    return pods, faults

@@ -10,7 +10,7 @@ from msgspec import structs
 from nodesmith.manifests.admission import Admission, LimitRange, PriorityClass, RuntimeClass
 from nodesmith.manifests.availability import Pdb, ServiceObject
 from nodesmith.manifests.binding import Storage
-from nodesmith.manifests.buffers import CapacityBuffer, TemplateObject
+from nodesmith.manifests.buffers import CapacityBuffer, TemplateObject, headroom
 from nodesmith.manifests.documents import Document, Source, read_documents
 from nodesmith.manifests.kinds import GROUPS, misspelling
 from nodesmith.manifests.limits import check_counts
@@ -24,6 +24,7 @@ from nodesmith.manifests.pods import PodObject
 from nodesmith.manifests.saved import SNAPSHOT, Saved, read_saved
 from nodesmith.manifests.schema import Named
 from nodesmith.manifests.storage import Claim, PersistentVolume, StorageClass
+from nodesmith.manifests.unreadable import warnings_about
 from nodesmith.manifests.usage import Hpa, PodMetrics, Vpa
 from nodesmith.manifests.workloads import (
     Workload,
@@ -36,7 +37,6 @@ from nodesmith.model.finding import Finding, Subject
 from nodesmith.model.merging import value_at
 from nodesmith.model.nodepools import NodeClass, NodePool
 from nodesmith.model.overlays import NodeOverlay
-from nodesmith.model.pods import Pod
 from nodesmith.model.policy import ClusterPolicy
 from nodesmith.model.snapshot import Objects
 
@@ -75,6 +75,11 @@ _NAMESPACED = (
     *("PodDisruptionBudget", "Service", "CapacityBuffer", "PodTemplate"),
     *("PodMetrics", "HorizontalPodAutoscaler", "VerticalPodAutoscaler"),
 )
+# Their stand-ins keep nodes. Any other object that cannot be read is left out.
+_STOOD_IN_FOR = (
+    *("Pod", "Node", "NodeClaim", "Namespace", "PodDisruptionBudget", "Service"),
+    *("PersistentVolume", "PersistentVolumeClaim"),
+)
 
 _NOT_APPLIED = {
     "CronJob": "its pods are not planned; add a Job to plan one run",
@@ -99,6 +104,8 @@ class Bundle:
     live: bool = False
     # A saved snapshot among the files, and the cluster in it, to which the others are applied.
     saved: "tuple[Saved, Bundle] | None" = None
+    # The objects that are set aside, each with its fault.
+    unreadable: dict[Subject, str] = field(default_factory=dict)
 
     def of(self, kind: str, schema: type[T]) -> list[T]:
         return list(self.kinds.get(kind, {}).values())
@@ -110,6 +117,10 @@ class Bundle:
             key = (item.cluster.key, metadata.name)
         else:
             key = (metadata.namespace if kind in _NAMESPACED else "", metadata.required_name())
+            if metadata.unreadable:
+                self.unreadable[Subject(kind, key[1], key[0])] = metadata.unreadable
+                if kind not in _STOOD_IN_FOR:
+                    return
         self.kinds.setdefault(kind, {})[key] = item
 
     def add(self, document: Document) -> None:
@@ -186,7 +197,13 @@ class Bundle:
         kinds = {
             k: self.kinds.get(k, {}) | files.kinds.get(k, {}) for k in {*self.kinds, *files.kinds}
         }
-        return Bundle(kinds, self.findings + files.findings)
+        unreadable = {
+            each: fault
+            for each, fault in self.unreadable.items()
+            if (each.namespace, each.name) not in files.kinds.get(each.kind, ())
+        }
+        findings = self.findings + files.findings
+        return Bundle(kinds, findings, unreadable=unreadable | files.unreadable)
 
     def after_applying(self, files: "Bundle") -> Objects:
         """This cluster, once the files' workloads have been rolled out in it."""
@@ -203,7 +220,13 @@ class Bundle:
         nodes = with_local_volumes(nodes, volumes, claims) if volumes else nodes
         replicas = with_waivers(with_replicas(pods, workloads, admission), both.workloads())
         daemons = (each.replica(admission) for each in both.of("DaemonSet", Workload))
-        headroom, faults = both._headroom(admission)
+        spare, unused = headroom(
+            both.of("CapacityBuffer", CapacityBuffer), both._templates(), admission
+        )
+        faults = {each: f"it is not used: {fault}" for each, fault in unused.items()} | {
+            each: f"it cannot be read, and is set aside: {fault}"
+            for each, fault in both.unreadable.items()
+        }
         return Objects(
             pods=storage.bind(list(replicas)),
             nodes=nodes + unregistered_claims(both.of("NodeClaim", NodeObject), nodes),
@@ -212,13 +235,20 @@ class Bundle:
             node_classes=tuple(both.of("AKSNodeClass", NodeClass)),
             overlays=tuple(both.of("NodeOverlay", NodeOverlay)),
             namespaces={n.metadata.name: n.metadata.labels for n in both.of("Namespace", Named)},
-            warnings=tuple(dict.fromkeys(map(str, self.findings + files.findings + faults))),
-            headroom=tuple(headroom),
+            warnings=tuple(
+                dict.fromkeys((*map(str, both.findings), *warnings_about(faults.items())))
+            ),
+            headroom=tuple(spare),
             pod_budgets=tuple(each.model() for each in both.of("PodDisruptionBudget", Pdb)),
             services=tuple(each.model() for each in both.of("Service", ServiceObject)),
             surge_bars={
                 f"{each.metadata.namespace}/{each.metadata.name}": each.spec.strategy.surge_bar()
                 for each in both.of("Deployment", Workload)
+            }
+            | {
+                f"{each.namespace}/{each.name}": "its Deployment cannot be read"
+                for each in both.unreadable
+                if each.kind == "Deployment"
             },
             is_whole=self.live or files.live,
             invalid_node_pools=tuple(
@@ -228,18 +258,9 @@ class Bundle:
             ),
         )
 
-    def _headroom(self, admission: Admission) -> tuple[list[Pod], list[Finding]]:
+    def _templates(self) -> dict[Subject, Workload]:
         templates = (each.workload() for each in self.of("PodTemplate", TemplateObject))
-        sources = {each.identity: each for each in (*self.workloads(), *templates)}
-        pods: list[Pod] = []
-        faults = []
-        for buffer in self.of("CapacityBuffer", CapacityBuffer):
-            try:
-                pods += buffer.pods(sources, admission, len(pods))
-            except ValueError as error:
-                subject = Subject("CapacityBuffer", buffer.metadata.name, buffer.metadata.namespace)
-                faults.append(Finding("error", "invalid", f"it is not used: {error}", (), subject))
-        return pods, faults
+        return {each.identity: each for each in (*self.workloads(), *templates)}
 
     def _note(self, document: Document, findings: Iterable[Finding]) -> None:
         self.findings += (structs.replace(f, subject=document.subject) for f in findings)

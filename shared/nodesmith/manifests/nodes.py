@@ -101,6 +101,7 @@ class NodeObject(Schema, frozen=True):
                 for c in status.conditions
             ),
             notice=max(notices, key=lambda notice: notice.is_final, default=None),
+            unreadable=metadata.unreadable,
         )
 
     def _awaited_by_karpenter(self) -> bool:

@@ -33,6 +33,8 @@ from nodesmith.model.taints import Toleration
 
 # Planning takes time with the square of a pod's rules.
 MOST_RULES = 200
+# As many as AKS allows on a node.
+_ALL_POD_SLOTS = 250
 
 
 class PodOs(Schema, frozen=True):
@@ -54,6 +56,7 @@ class PodSpec(Schema, frozen=True):
     host_network: bool = False
     scheduler_name: str = "default-scheduler"
     runtime_class_name: str = ""
+    service_account_name: str = ""
     scheduling_gates: tuple[Present, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     resource_claims: tuple[Present, ...] = ()
@@ -88,7 +91,7 @@ class PodObject(Schema, frozen=True):
         containers = (*self.spec.init_containers, *self.spec.containers)
         host_paths, empty_dirs = pod_data(self.spec.volumes, containers, metadata.annotations)
         safe_to_evict = metadata.annotations.get(labels.SAFE_TO_EVICT)
-        return Pod(
+        pod = Pod(
             namespace=metadata.namespace,
             name=metadata.required_name(),
             needs=self._within_limit(self._needs()),
@@ -114,7 +117,12 @@ class PodObject(Schema, frozen=True):
             host_paths=host_paths,
             empty_dirs=empty_dirs,
             containers=tuple(each.name for each in containers) if empty_dirs else (),
+            service_account=self.spec.service_account_name,
         )
+        # A DaemonSet's pod is never moved, and would otherwise keep every node.
+        if metadata.unreadable and not pod.is_node_agent:
+            return _unreadable(pod, metadata.unreadable)
+        return pod
 
     def _is_ready(self) -> bool:
         for condition in self.status.conditions:
@@ -179,3 +187,10 @@ class PodObject(Schema, frozen=True):
             yield f"scheduler {spec.scheduler_name}"
         if spec.runtime_class_name and not self.metadata.uid:
             yield f"RuntimeClass {spec.runtime_class_name}, which is not in the input"
+
+
+def _unreadable(pod: Pod, fault: str) -> Pod:
+    """Have the pod fill its node, since nobody knows how much it takes or whom it keeps away."""
+    amounts = tuple(sorted((pod.needs.requests | {PODS: _ALL_POD_SLOTS}).items()))
+    needs = structs.replace(pod.needs, amounts=amounts, blocked=f"The pod cannot be read: {fault}.")
+    return structs.replace(pod, needs=needs, unreadable=f"it cannot be read: {fault}")

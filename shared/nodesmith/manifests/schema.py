@@ -44,6 +44,8 @@ class Metadata(Schema, frozen=True):
     owner_references: tuple[Owner, ...] = ()
     creation_timestamp: Moment = None
     deletion_timestamp: str | None = None
+    # Why this is only a stand-in for the object. No API server stores such a field.
+    unreadable: str = ""
 
     @property
     def owner(self) -> Owner:

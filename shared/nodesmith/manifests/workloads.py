@@ -35,9 +35,14 @@ _DAEMON_TOLERATIONS = (
 )
 
 
+class TemplateMetadata(Schema, frozen=True):
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
 class PodTemplate(Schema, frozen=True):
     spec: PodSpec
-    metadata: Metadata = Metadata()
+    metadata: TemplateMetadata = TemplateMetadata()
 
 
 class Ordinals(Schema, frozen=True):

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from nodesmith.model.topology import PodSelector
 
+# Among a Service's endpoints, for those of an EndpointSlice that cannot be read.
+ANY_POD = "*"
+
 
 class PodBudget(Struct, frozen=True):
     """A PodDisruptionBudget."""

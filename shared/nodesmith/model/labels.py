@@ -63,6 +63,8 @@ LIMITS_BEFORE = "nodesmith.io/limits-before"
 TEMPLATE_HASH = "pod-template-hash"
 # On a pod that was released from its ReplicaSet: the deadline, a dot, and the hash that it had.
 RELEASED = "nodesmith.io/released"
+# On the same pod: its uid, which no manifest or copy of it can have.
+RELEASED_UID = "nodesmith.io/released-uid"
 # Karpenter's own, on a node that it is about to remove.
 DISRUPTED = "karpenter.sh/disrupted"
 # On a NodePool: which of its budgets are ours.

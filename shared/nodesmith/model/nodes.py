@@ -49,6 +49,8 @@ class Node(Struct, frozen=True):
     handed_to: str = ""
     # The PersistentVolumeClaims whose data is on its own disks.
     local_volumes: tuple[str, ...] = ()
+    # Why some of it could not be read.
+    unreadable: str = ""
 
     @property
     def governor(self) -> str:

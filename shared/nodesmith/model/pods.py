@@ -1,10 +1,12 @@
 """Pods, reduced to what placement and removal depend on."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 
 from msgspec import Struct
 
+from nodesmith.model import labels as keys
 from nodesmith.model.requirements import Term
 from nodesmith.model.taints import Toleration
 from nodesmith.model.topology import HostPort, PodTerm, Spread
@@ -13,6 +15,7 @@ from nodesmith.model.topology import HostPort, PodTerm, Spread
 POD_NAME = "<pod>"
 # The owner of an imaginary pod, which stands for headroom.
 BUFFER = "CapacityBuffer"
+_RELEASED = re.compile(r"[0-9]+\.([a-z0-9]+)")
 
 
 class Volume(Struct, frozen=True):
@@ -102,6 +105,7 @@ class Pod(Struct, frozen=True):
     containers: tuple[str, ...] = ()
     # Why it, or an object that governs its eviction, could not be read.
     unreadable: str = ""
+    service_account: str = ""
 
     @property
     def key(self) -> str:
@@ -110,6 +114,18 @@ class Pod(Struct, frozen=True):
     @property
     def is_headroom(self) -> bool:
         return self.owner_kind == BUFFER
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it is a placeholder of ours. Anybody can write the label."""
+        is_ours = self.namespace == keys.OWN_NAMESPACE and self.name.startswith("placeholder-")
+        return is_ours and keys.PLACEHOLDER in self.labels
+
+    @property
+    def released_from(self) -> str:
+        """The template hash of the ReplicaSet that it was released from, if it was."""
+        mark = _RELEASED.fullmatch(self.labels.get(keys.RELEASED, ""))
+        return mark[1] if mark and keys.TEMPLATE_HASH not in self.labels else ""
 
     @property
     def is_node_agent(self) -> bool:

@@ -27,7 +27,7 @@ _SUFFIXES: dict[str, Fraction] = {
     **{f"{s}i": Fraction(1024) ** (i + 1) for i, s in enumerate("KMGTPE")},
 }
 _QUANTITY = re.compile(
-    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30}))(?:[eE]([+-]?\d{1,2})|([A-Za-z]*))", re.ASCII
+    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30}))(?:[eE]([+-]?[12]?\d{1,2})|([A-Za-z]*))", re.ASCII
 )
 
 

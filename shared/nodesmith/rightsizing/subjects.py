@@ -18,6 +18,8 @@ from nodesmith.model.snapshot import Objects
 
 SIZED = (CPU, MEMORY)
 _KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+# Where one of these cannot be read, nobody knows which requests are safe.
+_CONSTRAINTS = ("LimitRange", "HorizontalPodAutoscaler", "VerticalPodAutoscaler")
 
 
 def lasting(spec: PodSpec) -> dict[str, Container]:
@@ -122,7 +124,8 @@ def subjects(bundle: Bundle, objects: Objects) -> Iterator[Sized]:
     for each in bundle.of("LimitRange", LimitRange):
         limits = each.spec.limits or ()
         ranges[each.metadata.namespace] += (one for one in limits if one.type == "Container")
-    for subject in sorted(found, key=_order):
+    unsure = {each.namespace for each in bundle.unreadable if each.kind in _CONSTRAINTS}
+    for subject in sorted((each for each in found if each.namespace not in unsure), key=_order):
         found[subject].ranges = ranges[subject.namespace]
         yield found[subject]
 
