@@ -48,7 +48,7 @@ def test_a_freeze_added_to_the_exported_policy_keeps_the_mode_and_a_later_pause(
     today = f"{sim.clock.now():%Y-%m-%d}"
     policy["spec"]["maintenance"]["freezes"].append({"start": today, "end": today})
     command(sim, "cluster", "pause", "demo")
-    assert apply(sim, policy, tmp_path) == "demo: provision, paused\n"
+    assert apply(sim, policy, tmp_path).startswith("demo: provision, paused\n  spec.maint")
     assert not asked(sim, "windows", "demo")["openings"][0]["isOpen"]
 
 

@@ -111,6 +111,12 @@ def test_an_unknown_field_is_warned_of_by_name(sim, words):
     assert "does not know spec.disruption.sleep" in command(sim, *words.split()).out
 
 
+def test_the_doctor_names_it_too(sim):
+    sim.run(60)
+    edit_stored(sim, add_unknown)
+    assert "does not know spec.disruption.sleep" in json.dumps(asked(sim, "doctor"))
+
+
 def test_amendments_keep_unknown_fields(sim):
     sim.register(**EVERY_PART)
     edit_stored(sim, add_unknown_everywhere)

@@ -10,7 +10,6 @@ from nodesmith.cli.reconcile import print_report
 from nodesmith.cli.windows import print_drains
 from nodesmith.errors import InputError, NodesmithError
 from nodesmith.model.finding import dotted
-from nodesmith.model.policy import ClusterPolicy
 
 _ENTRIES_SHOWN = 15
 app = typer.Typer(no_args_is_help=True, help="Show clusters, set their policies, and pause them.")
@@ -111,26 +110,27 @@ def apply(
             help="ClusterPolicies: a file, a folder or -. May be repeated.",
         ),
     ],
+    old_names: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--rename-from",
+            metavar="NAME",
+            help="Let a policy of another name replace this one. May be repeated.",
+        ),
+    ] = None,
 ) -> None:
-    """Replace clusters' policies. A field that is left out goes back to its default."""
-    from nodesmith.adapters.files import read_sources
-    from nodesmith.disruption.calendar import fault_in
-    from nodesmith.manifests.bundle import read_bundle
+    """Replace clusters' policies, and print what changes.
 
-    policies = read_bundle(read_sources(files)).of("ClusterPolicy", ClusterPolicy)
-    if not policies:
-        raise InputError(f"{', '.join(files)}: no ClusterPolicy of apiVersion nodesmith.io/v1")
-    if len({policy.cluster for policy in policies}) < len(policies):
-        raise InputError(f"{', '.join(files)}: two ClusterPolicies have the same clusterId")
-    for policy in policies:
-        if fault := fault_in(policy.spec.maintenance):
-            raise InputError(
-                f"{', '.join(files)}: ClusterPolicy {policy.metadata.name}: spec.{fault}"
-            )
-    _, registry = open_app()
-    for policy in policies:
-        spec = registry.apply(policy).spec
-        say(f"{policy.metadata.name}: {spec.mode}{', paused' if spec.paused else ''}")
+    If left out, mode and paused stay as they are. Any other field goes back to its default.
+    """
+    from nodesmith.api.policies import apply_policies, changes, read_policies
+
+    policies = read_policies(files)
+    for applied in apply_policies(open_app()[1], policies, old_names or ()):
+        name, spec = applied.policy.metadata.name, applied.policy.spec
+        say(f"{name}: {spec.mode}{', paused' if spec.paused else ''}")
+        for change in changes(applied):
+            say(f"  {change}")
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The registered clusters: each is a ClusterPolicy in the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -8,6 +9,13 @@ from nodesmith.control.ports import Store
 from nodesmith.control.stored_policy import PREFIX, StoredPolicy
 from nodesmith.errors import InputError
 from nodesmith.model.policy import ClusterId, ClusterPolicy, Mode, PolicyMetadata, PolicySpec
+
+
+class Applied(NamedTuple):
+    policy: ClusterPolicy
+    # The policy that it replaced, as plain values, if there was a readable one.
+    before: dict[str, Any] | None
+    existed: bool
 
 
 class Registry:
@@ -43,14 +51,34 @@ class Registry:
             raise InputError(f"no cluster {name!r} is registered; see `nodesmith cluster list`")
         return matches[0]
 
-    def apply(self, policy: ClusterPolicy) -> ClusterPolicy:
-        """A policy that does not mention the stop switch leaves it as it is."""
+    def apply(
+        self, policy: ClusterPolicy, keeps_mode: bool = False, old_names: Collection[str] = ()
+    ) -> Applied:
+        """Replaces the stored policy, if that has the same name or one of `old_names`.
+
+        A policy that does not mention the stop switch leaves it as it is.
+        """
         self.check_name(policy.metadata.name, policy.cluster)
-        if policy.spec.paused is not None:
-            return self.stored(policy.cluster).replace(lambda _: policy)
-        return self.stored(policy.cluster).replace(
-            lambda old: _with_pause(policy, bool(old and old.spec.paused))
-        )
+        stored, before, existed = self.stored(policy.cluster), None, False
+
+        def replacing(old: ClusterPolicy | None) -> ClusterPolicy:
+            nonlocal before, existed
+            _check_rename(old, policy, old_names)
+            before, existed = old and stored.document(old), stored.blob.exists
+            stored.unknown.clear()
+            spec = policy.spec
+            if spec.paused is None:
+                spec = structs.replace(spec, paused=bool(old and old.spec.paused))
+            if keeps_mode and old:
+                spec = structs.replace(spec, mode=old.spec.mode)
+            return structs.replace(policy, spec=spec)
+
+        return Applied(stored.blob.update(replacing), before, existed)
+
+    def check(self, policy: ClusterPolicy, old_names: Collection[str]) -> None:
+        """Raises what `apply` would, and writes nothing."""
+        self.check_name(policy.metadata.name, policy.cluster)
+        _check_rename(self.stored(policy.cluster).blob.load_if_readable(), policy, old_names)
 
     def register(self, cluster: ClusterId, name: str, mode: Mode) -> None:
         """Sets the name and the mode, and keeps the rest of a policy that is there."""
@@ -95,5 +123,10 @@ def default_policy(cluster: ClusterId, name: str) -> ClusterPolicy:
     return ClusterPolicy("nodesmith.io/v1", "ClusterPolicy", PolicyMetadata(name), spec)
 
 
-def _with_pause(policy: ClusterPolicy, paused: bool) -> ClusterPolicy:
-    return structs.replace(policy, spec=structs.replace(policy.spec, paused=paused))
+def _check_rename(old: ClusterPolicy | None, new: ClusterPolicy, allowed: Collection[str]) -> None:
+    """Another name is most often a copied file whose clusterId was not changed."""
+    if old and (name := old.metadata.name) not in (new.metadata.name, *allowed):
+        raise InputError(
+            f"ClusterPolicy {new.metadata.name} has the clusterId of {name}, and would replace "
+            f"its policy. Correct spec.clusterId, or to rename {name}, add `--rename-from {name}`"
+        )

@@ -71,16 +71,6 @@ class StoredPolicy:
         """The policy that was read as plain values, with its defaults and its unknown fields."""
         return self._with_unknown(plain(policy), plain)
 
-    def replace(self, change: Callable[[ClusterPolicy | None], ClusterPolicy]) -> ClusterPolicy:
-        """Drops the unknown fields, which `blob.update` keeps."""
-
-        def changed(old: ClusterPolicy | None) -> ClusterPolicy:
-            new = change(old)
-            self.unknown = {}
-            return new
-
-        return self.blob.update(changed)
-
     def _decode(self, data: msgspec.Raw) -> ClusterPolicy:
         self.unknown, self._read = {}, None
         try:

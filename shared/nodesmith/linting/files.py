@@ -6,15 +6,15 @@ from typing import Any
 
 import msgspec
 
-from nodesmith.disruption.calendar import fault_in
 from nodesmith.linting.advice import about, advice, spec_of
 from nodesmith.linting.nodepools import pool_findings
 from nodesmith.linting.pdbs import Autoscaler, pdb_findings
+from nodesmith.linting.policies import policy_findings
 from nodesmith.linting.requests import request_findings
 from nodesmith.manifests.availability import Pdb, PdbSpec
 from nodesmith.manifests.bundle import CUSTOM, WORKLOADS, Bundle, emptiness_of
 from nodesmith.manifests.defaults import with_defaults
-from nodesmith.manifests.documents import Document, Source, read_documents
+from nodesmith.manifests.documents import Document, Source, documents_with_slips
 from nodesmith.manifests.fields import corrected, unknown_fields
 from nodesmith.manifests.nodepool_forms import CLAIM, mapping_at
 from nodesmith.manifests.pods import PodObject
@@ -34,12 +34,16 @@ class Linter:
         self._pdbs: dict[Subject, Pdb] = {}
         self._autoscalers: list[Autoscaler] = []
         self._cron_pods: dict[Subject, PodObject] = {}
+        self._policies: list[tuple[Document, ClusterPolicy]] = []
         self._found: list[tuple[Document, Finding]] = []
         for source in sources:
-            if not (documents := list(read_documents(source))):
+            if not (documents := list(documents_with_slips(source))):
                 self._found.append((Document({}, source, 0), emptiness_of(source)))
-            for document in documents:
+            for document, slips in documents:
                 self._keep(document)
+                if slips:
+                    self._found += ((document, slip) for slip in slips)
+                    continue
                 try:
                     self._found += ((document, finding) for finding in self._read(document))
                 except ValueError as error:
@@ -54,7 +58,6 @@ class Linter:
             *advice(objects, objects.pods, now),
             *self._of_pools(objects, catalog_for(objects), whole_catalog),
             *self._of_containers(),
-            *self._of_policies(),
             *pdb_findings(list(self._pdbs.values()), objects.pods, self._autoscalers),
         ]
         # A finding about a workload that is not in the input has no line to point to.
@@ -67,28 +70,18 @@ class Linter:
                 "line": document.line(finding.path),
                 "message": str(finding),
             }
-            for document, finding in (*self._found, *located)
+            for document, finding in (*self._found, *policy_findings(self._policies), *located)
             if document
         ]
         return sorted(rows, key=lambda row: (row["file"], row["line"], row["code"]))
-
-    def _of_policies(self) -> Iterator[Finding]:
-        for policy in self._bundle.of("ClusterPolicy", ClusterPolicy):
-            if fault := fault_in(policy.spec.maintenance):
-                subject, path = (
-                    Subject("ClusterPolicy", policy.metadata.name),
-                    ("spec", "maintenance"),
-                )
-                yield Finding(
-                    "error", "window-invalid", f"{fault}; no node is disrupted", path, subject
-                )
 
     def _keep(self, document: Document) -> None:
         subject = _identity(document.subject)
         earlier, self._documents[subject] = self._documents.get(subject), document
         if earlier and subject.kind in _CHECKED and earlier.body != document.body:
-            place = f"{document.source.name}:{document.line()}"
-            message = f"{place} replaces it, so it is checked only in part; lint them apart"
+            message = (
+                f"{document.place()} replaces it, so it is checked only in part; lint them apart"
+            )
             self._found.append((earlier, Finding("warning", "replaced", message, (), subject)))
 
     def _read(self, document: Document) -> Iterator[Finding]:
@@ -96,6 +89,8 @@ class Linter:
         if (document.group, document.kind) == ("policy", "PodDisruptionBudget"):
             self._pdbs[subject] = msgspec.convert(body, Pdb)
             yield from about(subject, unknown_fields(body["spec"], PdbSpec, ("spec",)))
+        elif document.is_policy:
+            self._policies.append((document, msgspec.convert(body, ClusterPolicy)))
         elif document.kind == "HorizontalPodAutoscaler":
             self._autoscalers.append(msgspec.convert(body, Autoscaler))
         elif (document.group, document.kind) == ("batch", "CronJob"):

@@ -1,6 +1,6 @@
 """YAML or JSON text into documents that know where they came from."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from msgspec import structs
+
 from nodesmith.errors import InputError
 from nodesmith.manifests.lines import Lines
-from nodesmith.manifests.parsing import parse
+from nodesmith.manifests.parsing import Losses, parse
+from nodesmith.manifests.policy_slips import GROUP, KIND, NEVER_BLANK, policy_slips
 from nodesmith.model.finding import Finding, Path, Subject
 
 
@@ -46,6 +49,10 @@ class Document:
         return str(self.body.get("apiVersion", "")).rpartition("/")[0]
 
     @property
+    def is_policy(self) -> bool:
+        return (self.group, self.kind) == (GROUP, KIND)
+
+    @property
     def subject(self) -> Subject:
         metadata = self.body.get("metadata")
         own = metadata if isinstance(metadata, dict) else {}
@@ -54,6 +61,9 @@ class Document:
 
     def line(self, path: Path = ()) -> int:
         return self.source.line(self.index, self.path + path)
+
+    def place(self, path: Path = ()) -> str:
+        return f"{self.source.name}:{self.line(path)}"
 
     def fault(self, error: ValueError) -> Finding:
         problem, _, where = str(error).partition(" - at `")
@@ -70,21 +80,31 @@ class Document:
             yield
         except ValueError as error:
             fault = self.fault(error)
-            raise InputError(f"{self.source.name}:{self.line(fault.path)}: {fault}") from None
+            raise InputError(f"{self.place(fault.path)}: {fault}") from None
 
 
 def decode_text(name: str, data: bytes | bytearray) -> Source:
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return Source(name, data.decode("utf-16" if utf16 else "utf-8-sig"))
+        return Source(name, data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{name}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
 
 def read_documents(source: Source) -> Iterator[Document]:
-    for index, value in enumerate(parse(source.name, source.text)):
-        yield from _objects(value, source, index, ())
+    for document, slips in documents_with_slips(source):
+        if slips:
+            raise InputError("\n".join(f"{document.place(slip.path)}: {slip}" for slip in slips))
+        yield document
+
+
+def documents_with_slips(source: Source) -> Iterator[tuple[Document, list[Finding]]]:
+    """Each document, with its repeated keys and blank values if it is a ClusterPolicy."""
+    losses = Losses(NEVER_BLANK) if KIND in source.text else None
+    for index, value in enumerate(parse(source.name, source.text, losses)):
+        for document in _objects(value, source, index, ()):
+            slips = policy_slips(document.body, losses) if losses else ()
+            yield document, [structs.replace(slip, subject=document.subject) for slip in slips]
 
 
 def _objects(value: Any, source: Source, index: int, path: Path) -> Iterator[Document]:

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, Literal, NamedTuple
 
 import yaml
 
@@ -38,27 +38,52 @@ _CAUSES = {
 _TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 
 
-def parse(name: str, text: str) -> list[Any]:
-    """One value for each document."""
+class Loss(NamedTuple):
+    # None for an entry of a list.
+    key: str | None
+    how: Literal["repeated", "null", "empty"]
+    # What a repeated key replaced.
+    earlier: Any = None
+
+
+class Losses:
+    """The nulls and repeated keys of a text, which its values no longer show."""
+
+    def __init__(self, keys: frozenset[str]) -> None:
+        """A dump is full of nulls, so only those of `keys` are noted."""
+        self.keys = keys
+        # The collection is held too, so that no other is given its id.
+        self._by_id: dict[int, tuple[object, dict[object, Loss]]] = {}
+
+    def add(self, collection: object, loss: Loss) -> None:
+        own = self._by_id.setdefault(id(collection), (collection, {}))[1]
+        own.setdefault((loss.key, loss.how), loss)
+
+    def of(self, collection: object) -> list[Loss]:
+        return list(found[1].values()) if (found := self._by_id.get(id(collection))) else []
+
+
+def parse(name: str, text: str, losses: Losses | None = None) -> list[Any]:
+    """One value for each document. Filling in `losses` takes a little longer."""
     with suppress(MemoryError):  # Leaving the block frees what has been built.
-        return _documents(name, text)
+        return _documents(name, text, losses)
     raise InputError(f"{name}: there is not enough memory to read it")
 
 
-def _documents(name: str, text: str) -> list[Any]:
+def _documents(name: str, text: str, losses: Losses | None) -> list[Any]:
     if comment := re.match(r"\s*//", text):  # YAML would take it for the start of a key.
         line = comment[0].count("\n") + 1
         raise InputError(f"{name}:{line}: not valid YAML or JSON: {_NO_COMMENT}")
     if looks_like_json(text):
         # Much faster on a large dump. YAML reads whatever this cannot, and locates errors.
         with suppress(ValueError, RecursionError):
-            values = list(_json_values(text))
+            values = list(_json_values(text, losses))
             if is_too_deep(values):
                 raise InputError(f"{name}: {_TOO_DEEP}")
             _refuse_half_characters(name, text)
             return values
     try:
-        values = _YamlBuilder().documents(text)
+        values = _YamlBuilder(losses).documents(text)
         # Aliases can nest values deeper than the text does.
         if "*" in text and is_too_deep(values):
             raise InputError(f"{name}: {_TOO_DEEP}")
@@ -98,10 +123,14 @@ def _likely_cause(text: str, line: int) -> str:
     return next(causes, "render the chart first" if "{{" in text else "check the indentation")
 
 
-def _json_values(text: str) -> Iterator[Any]:
+def _json_values(text: str, losses: Losses | None) -> Iterator[Any]:
     """jq prints one after another, and kubectl takes that."""
     decoder = json.JSONDecoder(
-        object_hook=_without_nulls, parse_int=_integer, parse_float=_number, parse_constant=str
+        object_hook=_without_nulls,
+        object_pairs_hook=losses and partial(_noting, losses),
+        parse_int=_integer,
+        parse_float=_number,
+        parse_constant=str,
     )
     position = 0
     while start := _NOT_SPACE.search(text, position):
@@ -123,6 +152,22 @@ def _number(written: str, value: float | None = None) -> int | float | str:
 
 def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in fields.items() if v is not None} if None in fields.values() else fields
+
+
+def _noting(losses: Losses, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        seen: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in seen:
+                losses.add(fields, Loss(key, "repeated", seen[key]))
+            seen[key] = value
+    if None in fields.values():
+        for key in [key for key, value in fields.items() if value is None]:
+            del fields[key]
+            if key in losses.keys:
+                losses.add(fields, Loss(key, "null"))
+    return fields
 
 
 def is_too_deep(values: list[Any]) -> bool:
@@ -149,6 +194,8 @@ class _Open:
     anchor: str | None
     values_before: int
     key: Any = _NO_KEY
+    # The keys so far, without those that `<<` brought. Only where losses are noted.
+    written: dict[Any, Any] | None = None
 
 
 class _YamlBuilder:
@@ -158,7 +205,8 @@ class _YamlBuilder:
     without a limit, and does not count what an alias stands for.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, losses: Losses | None) -> None:
+        self._losses = losses
         self._open = [_Open([], None, 0)]
         self._anchors: dict[str | None, tuple[Any, int]] = {}
         self._values = self._aliased = 0
@@ -203,6 +251,8 @@ class _YamlBuilder:
         if type(parent.value) is list:
             if value is not None or len(self._open) == 1:
                 parent.value.append(value)
+            elif self._losses:
+                self._losses.add(parent.value, Loss(None, "null"))
         elif parent.key is _NO_KEY:
             if type(value) is dict or type(value) is list:
                 problem = "a key is not plain text; if this is a template, render the chart first"
@@ -211,12 +261,27 @@ class _YamlBuilder:
             parent.key = _MERGE if value == "<<" else str(getattr(event, "value", value))
         else:
             key, parent.key = parent.key, _NO_KEY
+            if self._losses:
+                _note(self._losses, parent, key, value, event)
             if key is _MERGE:
                 _merge(parent.value, value, event)
             elif value is None:
                 parent.value.pop(key, None)
             else:
                 parent.value[key] = value
+
+
+def _note(losses: Losses, parent: _Open, key: Any, value: Any, event: Any) -> None:
+    written = parent.written = parent.written or {}
+    if key in written:
+        losses.add(parent.value, Loss("<<" if key is _MERGE else key, "repeated", written[key]))
+    elif key is _MERGE:
+        for source in value if type(value) is list else [value]:
+            for loss in losses.of(source):
+                losses.add(parent.value, loss)
+    elif value is None and key in losses.keys:
+        losses.add(parent.value, Loss(key, "null" if getattr(event, "value", "") else "empty"))
+    written[key] = value
 
 
 def _merge(target: dict[str, Any], sources: Any, event: Any) -> None:
