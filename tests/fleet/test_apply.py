@@ -125,3 +125,8 @@ def test_it_says_that_nothing_of_an_unreadable_policy_is_kept(sim, apply, policy
 
 def test_what_show_prints_can_be_applied(sim, apply):
     assert apply(asked(sim, "cluster", "show", "demo")["policy"])[1:] == ["  Nothing changed."]
+
+
+@pytest.mark.parametrize("slip", [{"kind": "CLUSTERPOLICY"}, {"apiVersion": "nodesmith/v1"}])
+def test_a_misspelt_policy_is_not_skipped_among_others(apply, policy, slip):
+    assert "knows no such kind" in apply(policy(), policy("new", "2") | slip, expect=2)

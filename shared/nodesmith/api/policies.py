@@ -11,8 +11,10 @@ from nodesmith.control.registry import Applied, Registry, default_policy
 from nodesmith.control.stored_policy import plain
 from nodesmith.errors import InputError
 from nodesmith.linting.policies import CLUSTER_ID, policy_findings
-from nodesmith.manifests.bundle import Bundle
+from nodesmith.manifests.bundle import KNOWN_KINDS, Bundle
 from nodesmith.manifests.documents import Document, read_documents
+from nodesmith.manifests.kinds import misspelling
+from nodesmith.manifests.policy_slips import GROUP, KIND
 from nodesmith.model.finding import Path, dotted
 from nodesmith.model.policy import ClusterPolicy
 
@@ -26,6 +28,10 @@ def read_policies(files: Sequence[str]) -> Written:
             bundle.add(document)
             if document.is_policy:
                 policies.append((document, msgspec.convert(document.body, ClusterPolicy)))
+            elif (document.group == GROUP or document.kind == KIND) and (
+                fault := misspelling(document, KNOWN_KINDS)
+            ):
+                raise ValueError(f"nodesmith knows {fault}")
     if not policies:
         raise InputError(f"{', '.join(files)}: no ClusterPolicy of apiVersion nodesmith.io/v1")
     if faults := [f"{d.place(fault.path)}: {fault}" for d, fault in policy_findings(policies)]:
