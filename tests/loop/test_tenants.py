@@ -142,6 +142,7 @@ def test_a_tenants_lease_does_not_hide_the_real_one(sim):
         {RELEASED: "1.-x"},
         {RELEASED: ""},
         {RELEASED: "soon.abc"},
+        {RELEASED: "1.abc"},
         {RELEASED: "1.abc", "pod-template-hash": "def"},
         {"nodesmith.io/placeholder": "1.abc"},
     ],

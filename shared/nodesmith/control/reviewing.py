@@ -125,7 +125,6 @@ def _review(tick: Tick, review: Review) -> None:
     is_ours = bool(tick.state.pools) or tick.policy.mode != "provision"
     if is_ours and any(node.governor for node in present_objects(tick).nodes):
         read_whole(tick)
-        tidy_stray_pods(tick)
         _plan(tick, review)
     else:
         review.plan, review.fingerprint = None, ""

@@ -106,7 +106,7 @@ def narrowed(seen: Situation, nodes: Container[str], only: Container[str]) -> Si
     pods = tuple(
         pod
         for pod in objects.pods
-        if labels.PLACEHOLDER not in pod.labels
+        if not pod.is_placeholder
         if not only or pod.uid in only or pod.node not in nodes
     )
     objects = structs.replace(objects, pods=pods)

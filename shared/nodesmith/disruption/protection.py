@@ -33,10 +33,12 @@ def protection(node: Node, pods: Iterable[Pod], now: datetime) -> Kept | None:
 def protections(
     node: Node, pods: Iterable[Pod], now: datetime, is_overridden: bool = False
 ) -> Iterator[Kept]:
-    """Yield all that protects the node. A terminationGracePeriod overrides all but two."""
+    """Yield all that protects the node. `is_overridden` leaves out what a grace period ends."""
     for key in (labels.DO_NOT_DISRUPT, labels.SCALE_DOWN_DISABLED):
         if node.annotations.get(key) == "true":
             yield Kept(node.name, "do-not-disrupt", f"the node has the annotation {key}")
+    if node.unreadable:
+        yield Kept(node.name, "unreadable", f"it cannot be read: {node.unreadable}")
     for pod in (pod for pod in pods if not pod.finished):
         if pod.unreadable:
             yield Kept(node.name, "unreadable", f"pod {pod.key} cannot be moved: {pod.unreadable}")
@@ -55,7 +57,7 @@ def protections(
 def only_copy(node: Node, pod: Pod) -> Kept | None:
     """Say what is lost with the emptyDirs of a pod that is its workload's only replica."""
     # A Job that may be evicted starts afresh, and a released pod's successor has taken over.
-    if not pod.empty_dirs or pod.owner_kind == "Job" or labels.RELEASED in pod.labels:
+    if not pod.empty_dirs or pod.owner_kind == "Job" or pod.released_from:
         return None
     names = ",".join(each.name for each in pod.empty_dirs)
     loss = f"pod {pod.key} is the only replica, and its emptyDir {names} would be lost"

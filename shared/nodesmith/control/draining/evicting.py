@@ -15,6 +15,7 @@ from nodesmith.disruption.moves import Reason
 from nodesmith.disruption.protection import occupant, only_copy, protection
 from nodesmith.disruption.replicas import movers, workload_of
 from nodesmith.model import labels
+from nodesmith.model.availability import ANY_POD
 from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import CPU, MEMORY
 
@@ -127,7 +128,7 @@ class Round:
             self.waits_for = kept.reason
         elif not pod.ready:
             self._evict(pod)
-        elif labels.RELEASED in pod.labels:
+        elif pod.released_from:
             if others and not self._coming(workload) and self._is_covered(pod, others):
                 self._evict(pod)
         elif missing >= most or (missing and not others):
@@ -164,7 +165,11 @@ class Round:
             selector = service.selector.items()
             shared = {other.name for other in others if selector <= other.labels.items()}
             serving = self._endpoints(pod.namespace).get(service.name, ()) if selector else ()
-            if shared and pod.name in serving and shared.isdisjoint(serving):
+            if (
+                shared
+                and (pod.name in serving or ANY_POD in serving)
+                and shared.isdisjoint(serving)
+            ):
                 self.waits_for = f"Service {service.name} has no ready endpoint but {pod.key}"
                 return False
         return True
@@ -197,7 +202,7 @@ class Round:
         stopping = any(self._stopping(mover.workload) for mover in drain.movers.values())
         if any(pod.unschedulable for pod in unbound):
             opening = list(drain.reserved)
-        elif unbound or stopping or any(labels.RELEASED not in pod.labels for pod in due):
+        elif unbound or stopping or any(not pod.released_from for pod in due):
             return
         else:
             opening = drain.reserved[:1]

@@ -7,22 +7,21 @@ Services. The Deployment is not written to, so an HPA or a GitOps tool has nothi
 from datetime import datetime
 
 from nodesmith.control.ports import Kubernetes
-from nodesmith.model.labels import RELEASED, TEMPLATE_HASH
+from nodesmith.model.labels import RELEASED, RELEASED_UID, TEMPLATE_HASH
 from nodesmith.model.pods import Pod
 
 
 def release(kubernetes: Kubernetes, pod: Pod, deadline: datetime) -> None:
     if own := pod.labels.get(TEMPLATE_HASH):
         mark = f"{int(deadline.timestamp())}.{own}"
-        kubernetes.label_pod(pod, {TEMPLATE_HASH: None, RELEASED: mark})
+        kubernetes.label_pod(pod, {TEMPLATE_HASH: None, RELEASED: mark, RELEASED_UID: pod.uid})
 
 
 def readopt(kubernetes: Kubernetes, pod: Pod) -> None:
     """Its ReplicaSet then has a pod too many, and drops one that is not Ready before any other."""
-    if RELEASED not in pod.labels or pod.terminating:
+    if not (own := pod.released_from) or pod.terminating:
         return
-    own = pod.labels[RELEASED].partition(".")[2]
     if kubernetes.has_replica_set(pod.namespace, own):
-        kubernetes.label_pod(pod, {TEMPLATE_HASH: own, RELEASED: None})
-    else:
+        kubernetes.label_pod(pod, {TEMPLATE_HASH: own, RELEASED: None, RELEASED_UID: None})
+    elif pod.labels.get(RELEASED_UID) == pod.uid:
         kubernetes.evict(pod)  # Its Deployment has been deleted, and would have taken it along.
