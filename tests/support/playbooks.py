@@ -23,6 +23,19 @@ CRD = "CustomResourceDefinition"
 CAS_BLOCK, NAP_BLOCK = (
     {"key": f"autoscaling.azure.com/{side}-block", "operator": "Exists"} for side in ("cas", "nap")
 )
+# As its chart grants them. Without them, a pod outside kube-system is not taken for Karpenter.
+KARPENTERS_RIGHTS = """
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: karpenter}
+rules: [{apiGroups: [""], resources: [nodes], verbs: [patch]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: karpenter}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: karpenter}
+subjects: [{kind: ServiceAccount, name: karpenter, namespace: default}]
+"""
 NODE_CLAIM = """
 apiVersion: karpenter.sh/v1
 kind: NodeClaim
@@ -112,6 +125,7 @@ def karpenter_to_nap(world, go):
     karpenters_nodes(world, 1)
     kubectl.apply(NODE_CLAIM)
     on_system = {"tolerations": [{"operator": "Exists"}], "nodeSelector": {"agentpool": "system"}}
+    kubectl.apply(KARPENTERS_RIGHTS)
     run_workloads(world, *web(2), fixtures.deployment("karpenter", 1, "100m", **on_system))
     before = uids(world, CRD, "NodeClaim", "NodePool", "Node")
     pods = {p["metadata"]["uid"] for p in world.user_pods() if "web" in p["metadata"]["name"]}
@@ -119,6 +133,7 @@ def karpenter_to_nap(world, go):
     assert (world.cluster.nap, world.cluster.default_node_pools) == (True, "None")
     assert uids(world, CRD, "NodeClaim", "NodePool", "Node") == before
     assert {pod["metadata"]["uid"] for pod in world.user_pods()} == pods
+    kubectl.delete("ClusterRoleBinding", "karpenter")  # The real control plane is used again.
 
 
 def nap_off(world, go):

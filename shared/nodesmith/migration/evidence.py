@@ -1,6 +1,6 @@
 """All that is known of a cluster when its migration is worked out."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -12,6 +12,7 @@ from nodesmith.migration.estate import Estate
 from nodesmith.model import labels
 from nodesmith.model.merging import value_at
 from nodesmith.model.nodes import Node
+from nodesmith.model.pods import Pod
 from nodesmith.model.policy import PolicySpec
 from nodesmith.model.snapshot import Objects, Snapshot
 
@@ -43,6 +44,10 @@ def release_of(crd: Mapping[str, Any] | None) -> str:
     return str(value_at(crd, "metadata", "annotations", HELM_RELEASE) or "")
 
 
+def _is_labelled(pod: Pod, apps: Container[str]) -> bool:
+    return any(pod.labels.get(key, "") in apps for key in labels.APP_KEYS)
+
+
 @dataclass(frozen=True)
 class Evidence:
     estate: Estate
@@ -55,6 +60,8 @@ class Evidence:
     side_by_side_allowed: bool | None = None
     has_masquerade_config: bool | None = None
     has_namespace: bool | None = None
+    # Where a provisioner's label is believed. Files are taken at their word.
+    trusted_namespaces: frozenset[str] | None = None
 
     @property
     def objects(self) -> Objects:
@@ -80,13 +87,24 @@ class Evidence:
     @cached_property
     def controllers(self) -> list[Controller]:
         found: dict[tuple[bool, str, str, str], int] = {}
-        for pod in movers(self.objects.pods):
-            apps = {pod.labels.get(key) for key in labels.APP_KEYS}
-            if apps & {*labels.KARPENTER_APPS, *labels.AUTOSCALER_APPS}:
-                kind, name, namespace = controller_of(pod)
-                key = (bool(apps & {*labels.KARPENTER_APPS}), kind, namespace, name)
-                found[key] = found.get(key, 0) + 1
+        for pod in filter(self._is_trusted, self._labelled):
+            kind, name, namespace = controller_of(pod)
+            key = (_is_labelled(pod, labels.KARPENTER_APPS), kind, namespace, name)
+            found[key] = found.get(key, 0) + 1
         return [Controller(*key, replicas) for key, replicas in sorted(found.items())]
+
+    @property
+    def ignored_controllers(self) -> list[str]:
+        """The pods that have a provisioner's label, in a namespace that cannot run one."""
+        return sorted(pod.key for pod in self._labelled if not self._is_trusted(pod))
+
+    @cached_property
+    def _labelled(self) -> list[Pod]:
+        apps = (*labels.KARPENTER_APPS, *labels.AUTOSCALER_APPS)
+        return [pod for pod in movers(self.objects.pods) if _is_labelled(pod, apps)]
+
+    def _is_trusted(self, pod: Pod) -> bool:
+        return self.trusted_namespaces is None or pod.namespace in self.trusted_namespaces
 
     @property
     def runs_karpenter(self) -> bool:

@@ -21,6 +21,7 @@ from nodesmith.model import labels
 from nodesmith.model.aks import SETTLED
 from nodesmith.model.digest import digest
 from nodesmith.model.nodes import Node
+from nodesmith.model.phrases import some
 
 _PLAYBOOKS = {
     Goal.NAP: to_nap,
@@ -67,6 +68,11 @@ def preflight(evidence: Evidence, request: Request, is_under_way: bool = False) 
     warnings = [*route.warnings, *pod_warnings(evidence, request, route)]
     if route.steps and estate.provisioning_state not in SETTLED:
         warnings.append(f"The cluster is {estate.provisioning_state}; a migration waits for that.")
+    if ignored := evidence.ignored_controllers:
+        warnings.append(
+            "Nothing shows that their namespaces may change nodes, so these pods with a "
+            f"provisioner's label are ignored: {some(ignored)}."
+        )
     if route.doing(Act.SET_POLICY):
         warnings.append(
             "If the ClusterPolicy lives in Git, change its mode and handedOver there too."

@@ -3,6 +3,7 @@
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.market import Market
 from nodesmith.control.ports import Ports
+from nodesmith.control.rivals import find_provisioners
 from nodesmith.migration.estate import Estate, estate_from
 from nodesmith.migration.evidence import (
     CRDS,
@@ -44,6 +45,7 @@ def live_evidence(
     )
     crds = {n: kubernetes.read("CustomResourceDefinition", n) for n in (*CRDS, *OPTIONAL_CRDS)}
     asks_for_both = request.side_by_side and not estate.nap
+    signs = find_provisioners(kubernetes, ports.clock.now())
     return Evidence(
         estate,
         snapshot,
@@ -53,4 +55,5 @@ def live_evidence(
         ports.aks(cluster).has_feature(SIDE_BY_SIDE_FEATURE) if asks_for_both else None,
         bool(kubernetes.read("ConfigMap", MASQUERADE_CONFIG, "kube-system")),
         bool(kubernetes.read("Namespace", labels.OWN_NAMESPACE)),
+        frozenset({"kube-system", *(each.namespace for each in signs if each.is_believed)}),
     )
