@@ -1,14 +1,17 @@
 """Takes one of the app's guards away, to show that the simulation would notice its loss."""
 
 from contextlib import ExitStack, suppress
+from datetime import timedelta
 from unittest.mock import patch
 
 from nodesmith.adapters.kubernetes import KubernetesCluster
-from nodesmith.control import agent_pools, loop, rivals, survey, view
+from nodesmith.control import agent_pools, dooming, loop, reviewing, rivals, situating, survey, view
 from nodesmith.control.documents import Stored, UnreadableError
+from nodesmith.control.draining import evicting, work
 from nodesmith.control.ports import Eviction
 from nodesmith.control.tick import Tick
-from nodesmith.disruption import budgets, protection
+from nodesmith.disruption import budgets, keepers, protection
+from nodesmith.manifests import local_data
 
 _load = Stored.load
 
@@ -44,6 +47,12 @@ GUARDS = {
     "capacity-in-flight": [(view, "_with_claims", lambda _, objects, __: objects)],
     "eviction-api": [(KubernetesCluster, "evict", _delete_instead)],
     "do-not-disrupt": [(protection, "_protecting_annotation", lambda *_: "")],
+    "jobs-and-host-paths": [(protection, "_losses", lambda *_: ())],
+    "only-replica": [(each, "only_copy", _nothing) for each in (keepers, evicting)],
+    "local-volumes": [(local_data, "_hosts", lambda *_: ())],
+    "stale-drain-step": [(work, "_progress", _nothing)],
+    "deleted-node-pool": [(reviewing, "_DELETED_AFTER", timedelta(0))],
+    "freezes": [(each, "closed_to_empty", lambda _: "") for each in (dooming, situating)],
     "budgets": [(budgets, "allowed_disruptions", lambda _, nodes, *__: len(nodes))],
     "windows": [(Tick, "out_of_hours", lambda _: "")],
     "stray-taints": [(loop, "lift_stray_taints", _nothing)],

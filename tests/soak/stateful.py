@@ -7,6 +7,7 @@ from tests.soak.losses import SAFE_TO_EVICT, SAFE_VOLUMES
 from tests.soak.truth import LEAVING, is_up, taint_keys
 
 _WAIVER = {SAFE_TO_EVICT: "true"}
+_BRIEF = ("batch", "job")
 _HOST_PATH = {"hostPath": {"path": "/mnt/data", "type": "DirectoryOrCreate"}}
 
 
@@ -26,8 +27,10 @@ class Stateful:
         for _ in range(chance.randint(1, 5 if is_elastic else 2)):
             add = chance.choice((self._run_job, self._run_job, self._deploy, self._bind_volume))
             simulation.timeline.after(is_elastic * chance.random() ** 2 * seconds, add)
+        if chance.random() < 0.4:
+            simulation.timeline.after(chance.choice((300, 390, 1000)), self._bind_volume)
         if simulation.scene.migrations:
-            simulation.timeline.after(chance.uniform(0, seconds), self._waive_all)
+            simulation.timeline.after(chance.uniform(1001, seconds), self._waive_all)
 
     def calm_down(self):
         """Their nodes are then empty like any other, and have to go."""
@@ -67,7 +70,12 @@ class Stateful:
         nodes = self._simulation.world.user_nodes()
         if not (nodes := [n for n in nodes if is_up(n) and not taint_keys(n) & {*LEAVING}]):
             return
-        node, name = self._chance.choice(nodes)["metadata"]["name"], f"disk{next(self._serial)}"
+        names = [node["metadata"]["name"] for node in nodes]
+        # By choice a node that is about to be empty, and so to be removed.
+        brief = (p for p in self._kubectl.all("Pod") if p["metadata"]["name"].startswith(_BRIEF))
+        hosts = {pod["spec"].get("nodeName") for pod in brief}
+        node = self._chance.choice([name for name in names if name in hosts] or names)
+        name = f"disk{next(self._serial)}"
         waiver = self._chance.choice(({}, {}, {}, _WAIVER))
         self._apply(f"binds {name} on {node} {waiver}", *_local_volume(name, node, waiver))
         for kind in ("PersistentVolume", "PersistentVolumeClaim"):

@@ -139,6 +139,7 @@ class Users(Mishaps):
         if self.simulation.scene.name != "provision":
             return None
         rename("renamed")
+        self._empty(self.pick_node())
         return lambda: rename("default")
 
     @mishap()
@@ -188,6 +189,12 @@ class Users(Mishaps):
             self.simulation.registry.amend(self.world.cluster.id, change)
         except NodesmithError:
             self.simulation.timeline.after(60, lambda: self.amend_policy(patch))
+
+    def _empty(self, node):
+        own = (pod for pod in self.world.user_pods() if pod["spec"].get("nodeName") == node)
+        for app in sorted({pod["metadata"]["labels"].get("app", "") for pod in own}):
+            if app.startswith(("w", "batch")):
+                self._kubectl.scale(app, 0)
 
     def _edit_node_pool(self, spec):
         self._kubectl.patch("NodePool", self._node_pool, {"spec": spec})
