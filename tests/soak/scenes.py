@@ -13,7 +13,7 @@ from tests.soak.neighbours import GPU_SIZE
 from tests.soak.truth import NODE_POOL
 from tests.soak.workloads import workload
 from tests.support.objects import CAPACITY, node_pool, only_size, require
-from tests.support.playbooks import CAS_BLOCK, CRD, karpenters_nodes
+from tests.support.playbooks import CAS_BLOCK, CRD, KARPENTERS_RIGHTS, karpenters_nodes
 
 SIZES = ("D2s_v5", "D4s_v5", "D8s_v5", "D16s_v5", "D4as_v5", "D8as_v5", "E8s_v5", "F8s_v2")
 
@@ -99,7 +99,7 @@ def karpenter_to_nap(simulation, chance):
         world.kubectl.patch(CRD, crd["metadata"]["name"], helm_ownership("karpenter-crd"))
     karpenters_nodes(world, 3)
     on_system = {"tolerations": [{"operator": "Exists"}], "nodeSelector": {"agentpool": "system"}}
-    world.kubectl.apply(fixtures.deployment("karpenter", 1, "100m", **on_system))
+    world.kubectl.apply(KARPENTERS_RIGHTS, fixtures.deployment("karpenter", 1, "100m", **on_system))
     return Scene("karpenter-to-nap", migrations=[{"to": "nap"}])
 
 
