@@ -5,7 +5,19 @@ import pytest
 from nodesmith.sandbox.arm.behaviour import Quirks
 from nodesmith.sandbox.simulated.world import SimulatedWorld
 from tests.support.objects import CAPACITY, SPOT_TOLERATION, ZONE, node_pool, only_size, require
-from tests.support.worlds import make_pending, own_pools, own_vms, run_pods, skim, start, wait
+from tests.support.worlds import (
+    Crash,
+    crash,
+    intercepted,
+    make_pending,
+    own_pools,
+    own_vms,
+    run_pods,
+    skim,
+    start,
+    state,
+    wait,
+)
 
 ON_SPOT = {"cpu": "3", "tolerations": [SPOT_TOLERATION]}
 
@@ -49,3 +61,46 @@ def test_a_vm_that_is_taken_before_it_joins_is_bought_again_once(spot):
     run_pods(spot, 1)
     skim(spot, 1800)
     assert (spot.cloud.vms_bought, [claim.phase for claim in spot.claims()]) == (2, ["ready"])
+
+
+def crash_at_the_put(sim, moment):
+    with intercepted(sim, "aks", "put_pool", **{moment: crash}), pytest.raises(Crash):
+        sim.tick()
+
+
+@pytest.mark.parametrize("keeps_count", [True, False])
+@pytest.mark.parametrize("taken", [1, 2])
+def test_a_launch_that_is_sent_again_does_not_buy_lost_vms_as_well(spot, taken, keeps_count):
+    spot.cloud.quirks.eviction_keeps_count = keeps_count
+    spot.kubectl.scale("web", 3)
+    spot.run(15, with_app=False)
+    run_pods(spot, 3)
+    make_pending(spot, "api", 1, **ON_SPOT)
+    crash_at_the_put(spot, "before")
+    spot.kubectl.delete("Deployment", "web")
+    for _ in range(taken):
+        pool = take_back(spot)
+    spot.clock.sleep(61)
+    kept = list(pool.vms)
+    spot.tick()
+    assert spot.cloud.vms_bought <= 4
+    assert pool.vms[: len(kept)] == kept
+
+
+def test_a_pool_is_not_grown_while_the_node_of_a_lost_vm_is_still_ready(spot):
+    run_pods(spot, 1)
+    make_pending(spot, "api", 1, **ON_SPOT)
+    take_back(spot)
+    spot.tick()
+    assert spot.cloud.vms_bought == 1
+    run_pods(spot, 2)
+    assert spot.cloud.vms_bought == 3
+
+
+def test_a_launch_counts_though_its_vm_has_gone_before_any_run_saw_it(spot):
+    spot.cloud.quirks.eviction_keeps_count = False
+    crash_at_the_put(spot, "after")
+    take_back(spot)
+    spot.clock.sleep(61)
+    run_pods(spot, 1)
+    assert len(state(spot).launches) == spot.cloud.vms_bought == 2

@@ -22,7 +22,7 @@ from nodesmith.control.state import (
     Phase,
     held,
 )
-from nodesmith.control.survey import recent_facts, survey, sync
+from nodesmith.control.survey import BUSY_WAIT, machines_left, recent_facts, survey, sync
 from nodesmith.control.tick import Tick
 from nodesmith.control.view import growable_pools, snapshot
 from nodesmith.model.aks import AgentPool
@@ -55,9 +55,14 @@ def launch_planned(
     tick: Tick, result: Launches, planner: Callable[[Snapshot], Plan] = make_plan
 ) -> None:
     """Plans from cached facts first, so that a pod which nothing can help costs no ARM calls."""
+
+    def plan(seen: Snapshot) -> Plan:
+        with tick.renewing_lease():
+            return planner(seen)
+
     facts = recent_facts(tick)
     planned_from = snapshot(tick, facts)
-    result.plan = planner(planned_from)
+    result.plan = plan(planned_from)
     if not (tick.provisioning and result.plan.nodes):
         return
     result.blocker = launch_blocker(tick, facts)
@@ -67,7 +72,7 @@ def launch_planned(
             result.blocker = blocker
             return
         if (current := snapshot(tick, facts, fresh_quota=True)) != planned_from:
-            planned_from, result.plan = current, planner(current)
+            planned_from, result.plan = current, plan(current)
         nodes = result.plan.nodes
         orders = [
             Order(n.offering, n.bought_for, [p.uid for p in n.pods if p.uid], n.awaited)
@@ -87,12 +92,18 @@ def launch(
     for index, order in enumerate(orders):
         by_shape[order.offering.shape].append(index)
     bought: list[int] = []
-    for indices in by_shape.values():
+    for shape, indices in by_shape.items():
         batch = [orders[index] for index in indices]
-        record, change = _intend(tick, facts, pools, batch)
+        record = next((p for p in growable_pools(tick, facts) if p.shape == shape), None)
+        pool = pools.get(record.name) if record else None
+        if record and pool and machines_left(tick, record, pool) < pool.count:
+            reason = f"agent pool {record.name} counts a VM that Azure has taken back"
+            record.hold = Hold(until=tick.now + BUSY_WAIT, reason=reason)
+            break
+        record, change = _intend(tick, facts, record, pool, batch)
         tick.save()
         tags = batch[0].offering.template.node_class.tags
-        sent = _send(tick, facts, record, change, pools.get(record.name), tags)
+        sent = _send(tick, facts, record, change, pool, tags)
         tick.save()
         if not sent:
             break
@@ -101,12 +112,11 @@ def launch(
 
 
 def _intend(
-    tick: Tick, facts: Facts, pools: Mapping[str, AgentPool], batch: Sequence[Order]
+    tick: Tick, facts: Facts, record: OwnPool | None, pool: AgentPool | None, batch: Sequence[Order]
 ) -> tuple[OwnPool, Change]:
     state, offering = tick.state, batch[0].offering
     change = Change(kind=ChangeKind.GROW, started_at=tick.now, count=len(batch))
-    record = next((p for p in growable_pools(tick, facts) if p.shape == offering.shape), None)
-    if record and (pool := pools.get(record.name)):
+    if record and pool:
         change.etag, change.count = pool.etag, pool.count + len(batch)
         record.usd_per_hour = offering.sku.price
         record.annotations = dict(offering.template.pool.annotations)
@@ -138,6 +148,7 @@ def resume(tick: Tick, record: OwnPool, change: Change) -> None:
     """An earlier run stored this intent, and did not learn whether its PUT arrived."""
     pool = tick.aks.pool(record.name)
     if (pool.etag if pool else None) != change.etag:
+        _count_launches(tick, record)
         _go_by_pool(tick, record, change, pool)
     elif not held(record.hold, tick.now):
         facts, _ = survey(tick)
@@ -147,7 +158,9 @@ def resume(tick: Tick, record: OwnPool, change: Change) -> None:
             reason = f"Azure did not answer for agent pool {record.name}"
             record.hold = Hold(until=tick.now + _RESEND_FOR, reason=reason)
             _abandon(tick, record, change)
-        elif launch_blocker(tick, facts):
+        elif launch_blocker(tick, facts) or not _recount(tick, record, change, pool):
+            # The first PUT may still be on its way.
+            tick.state.launches += [tick.now] * len(record.in_phase(Phase.INTENDED))
             _abandon(tick, record, change)
         else:
             # The same condition as before: should the first PUT still be on its way, one loses.
@@ -156,6 +169,18 @@ def resume(tick: Tick, record: OwnPool, change: Change) -> None:
                 claim.deadline = tick.now + JOIN_DEADLINE
             tick.save()
             _send(tick, facts, record, change, pool, {}, again=True)
+
+
+def _recount(tick: Tick, record: OwnPool, change: Change, pool: AgentPool | None) -> bool:
+    """Takes the VMs that have gone since off the stored count, or it would buy them as well.
+
+    False if that would take a count below the pool's own, which lets AKS choose nodes to delete.
+    """
+    if pool is None:
+        return True
+    wanted = machines_left(tick, record, pool) + len(record.in_phase(Phase.INTENDED))
+    change.count = min(change.count, wanted)
+    return change.count >= pool.count
 
 
 def _send(
@@ -182,6 +207,8 @@ def _send(
         if again or error.fault is Fault.CHANGED:
             pool = tick.aks.pool(record.name)
             if (pool.etag if pool else None) != change.etag:
+                if again:
+                    _count_launches(tick, record)
                 _go_by_pool(tick, record, change, pool)
                 return False
         _abandon(tick, record, change)
@@ -199,6 +226,11 @@ def _send(
 
 def _accept(tick: Tick, record: OwnPool, change: Change, url: str) -> None:
     change.accepted, change.url, change.new_pool = True, url, {}
+    _count_launches(tick, record)
+
+
+def _count_launches(tick: Tick, record: OwnPool) -> None:
+    """A PUT that may have arrived counts against the ceiling, even if its VMs have gone again."""
     for claim in record.in_phase(Phase.INTENDED):
         tick.state.count_launch(claim, tick.now)
 

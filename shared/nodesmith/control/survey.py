@@ -78,6 +78,21 @@ def _agrees(record: OwnPool, pool: AgentPool | None, tick: Tick) -> bool:
     return is_whole and pool.count == len(record.claims) and pool.etag is not None
 
 
+def machines_left(tick: Tick, record: OwnPool, pool: AgentPool) -> int:
+    """The pool's count, less the spot VMs that Azure has taken back and still counts.
+
+    An eviction need not change the ETag, and the Node stays Ready for a while after it.
+    """
+    claims = [claim for claim in record.claims if claim.phase is not Phase.INTENDED]
+    if record.shape.capacity_type != SPOT or not claims:
+        return pool.count
+    listed = {machine.name for machine in tick.aks.machines(record.name)}
+    running = {name for name, node in tick.nodes.items() if node.ready and name in listed}
+    doubtful = (claim.node for claim in claims if claim.node and claim.node not in running)
+    gone = sum(tick.aks.machine(record.name, name) is None for name in doubtful)
+    return min(pool.count, len(claims) - gone)
+
+
 def sync(tick: Tick, record: OwnPool, pool: AgentPool | None, failure: str = "") -> None:
     """`pool` has just been read. `failure` is why our last launch in it failed, if it did."""
     if pool and not _is_ours(tick, pool):

@@ -1,7 +1,7 @@
 """One run of the loop over one cluster: what its steps share."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime, timedelta
 
 from nodesmith.control.agenda import Agenda, amend_agenda, load_agenda
@@ -121,8 +121,7 @@ class Tick:
                 with suppress(StoreError):  # The run finds out before it next acts.
                     self.keep_lease()
 
-        every = getattr(self.ports.clock, "every", None)
-        return every(1, renew_if_due) if every else nullcontext()
+        return self.ports.clock.every(1, renew_if_due)
 
     def save(self) -> None:
         """Raises Superseded if another run has taken over, so it comes before every act."""
@@ -170,8 +169,11 @@ def visit(
 ) -> Iterator[Tick]:
     """Starts a run. Raises Superseded if another holds that lease, and PolicyGone."""
     report = report or Report(cluster=cluster.name, at=ports.clock.now())
-    if (policy := Registry(ports.store).policy(cluster)) is None:
+    stored = Registry(ports.store).stored(cluster)
+    if (policy := stored.in_force()) is None:
         raise PolicyGone(f"{cluster} has no ClusterPolicy")
+    if stored.warning:
+        report.notice("unknown-policy-field", stored.warning)
     report.cluster, report.mode = policy.metadata.name, policy.spec.mode
     with leased(ports, settings, cluster, lease_name) as lease:
         yield Tick(ports, settings, policy, lease, report, lease_name)
