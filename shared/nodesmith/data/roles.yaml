@@ -65,6 +65,8 @@ kubernetes:
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
+  # To tell a real Karpenter or cluster autoscaler from a tenant's copy.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list]}
   - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims, nodeoverlays], verbs: [list]}
   - {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses], verbs: [list]}
   - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list]}
