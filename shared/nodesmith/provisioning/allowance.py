@@ -1,7 +1,8 @@
 """What may still be bought: NodePool limits, Azure quota, the policy's ceilings, pool slots."""
 
 import copy
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,10 +20,13 @@ from nodesmith.scheduling.node_affinity import Indices, Mask
 from nodesmith.scheduling.refusal import Refusal, Rule
 
 Floats = NDArray[np.float64]
+# By a cap's position: how much more of it is needed.
+Raises = Mapping[int, float]
 
 # Prices are summed as floats, and a fleet that costs exactly the ceiling is allowed.
 ROUNDING = 1e-9
 _ALL = slice(None)
+_QUOTA_NAMES = {REGION_QUOTA: "regional", SPOT_QUOTA: "spot"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Allowance:
         self._takes = np.array([c.takes for c in self._caps]).reshape(
             len(self._caps), len(offerings)
         )
-        self._left = np.array([cap.limit - cap.used for cap in self._caps], dtype=float)
+        self.left = np.array([cap.limit - cap.used for cap in self._caps], dtype=float)
         self.pools = PoolSlots(offerings)
 
         self._bars = [
@@ -73,45 +77,84 @@ class Allowance:
 
     def fork(self) -> "Allowance":
         other = copy.copy(self)
-        other._left, other.pools = self._left.copy(), self.pools.fork()
+        other.left, other.pools = self.left.copy(), self.pools.fork()
+        return other
+
+    def keeping(self, slots: int) -> "Allowance":
+        other = self.fork()
+        other.pools.kept = slots
+        return other
+
+    def raised(self, raises: Raises) -> "Allowance":
+        other = self.fork()
+        other.left[list(raises)] += list(raises.values())
+        return other
+
+    def without(self, caps: Collection[int]) -> "Allowance":
+        other = self.fork()
+        other._takes = self._takes.copy()
+        other._takes[list(caps)] = 0
         return other
 
     def buy(self, row: int, count: int = 1) -> None:
         """A negative count gives nodes back."""
-        self._left -= self._takes[:, row] * count
+        self.left -= self._takes[:, row] * count
         self.pools.buy(row, count)
 
     def affordable(self, rows: Indices | slice = _ALL) -> Mask:
-        within = self._takes[:, rows] <= np.maximum(self._left, 0)[:, None] + ROUNDING
+        within = self._takes[:, rows] <= np.maximum(self.left, 0)[:, None] + ROUNDING
         return np.asarray(within.all(axis=0) & ~(self._barred | self.pools.lacking())[rows])
+
+    def on_sale(self) -> Mask:
+        """The offerings that could be bought if every limit, quota and ceiling were raised."""
+        committed = [index for index, cap in enumerate(self._caps) if cap.rule is None]
+        others = set(range(len(self._caps))).difference(committed)
+        return self.without(others).affordable()
 
     def limits(self) -> tuple[Floats, Floats]:
         """For each limit, what a node of each offering takes from it, and what is left."""
-        return self._takes, np.maximum(self._left, 0)
+        return self._takes, np.maximum(self.left, 0)
 
-    def refusal(self, rows: Mask) -> Refusal | None:
+    def refusal(self, rows: Mask, raises: Callable[[], Raises]) -> Refusal | None:
         """Why none of `rows` can be bought: the check that takes the last of them away."""
-        checks = list(self._bars)
-        rows = rows & (self._offerings.shape_of == np.arange(len(rows)))
-        for cap, left in zip(self._caps, self._left, strict=True):
-            over = cap.takes > max(left, 0) + ROUNDING
-            if cap.rule and (rows & over).any():
-                reason = _cap_reason(cap, left, cap.takes[rows & over].min())
-                checks.append((Refusal(cap.rule, reason), over))
+        checks: list[tuple[Refusal, Mask, int | None]] = [(*bar, None) for bar in self._bars]
+        rows = asked = rows & (self._offerings.shape_of == np.arange(len(rows)))
+        for index, cap in enumerate(self._caps):
+            if cap.rule and (rows & self._over(index)).any():
+                checks.append((Refusal(cap.rule, ""), self._over(index), index))
         full = (
             f"needs an agent pool with room, and AKS allows {MAX_AGENT_POOLS} pools of "
             f"{MAX_NODES_PER_POOL:,} nodes; allow sizes that already have one, or delete a pool"
         )
-        checks.append((Refusal(Rule.AGENT_POOL_LIMIT, full), self.pools.lacking()))
+        checks.append((Refusal(Rule.AGENT_POOL_LIMIT, full), self.pools.lacking(), None))
+        checks.sort(key=lambda check: list(Rule).index(check[0].rule))
         lacking = ""
-        for refusal, refused in sorted(checks, key=lambda check: list(Rule).index(check[0].rule)):
+        for refusal, refused, last in checks:
             if not (rows & ~refused).any():
                 also = lacking * (refusal.rule is not Rule.UNAVAILABLE)
-                return Refusal(refusal.rule, refusal.reason + also)
+                reason = refusal.reason if last is None else self._advice(last, asked, raises())
+                return Refusal(refusal.rule, reason + also)
             if refusal.rule is Rule.UNAVAILABLE and (rows & refused).any():
                 lacking = f". For its other sizes, it {refusal.reason}"
             rows = rows & ~refused
         return None
+
+    def _over(self, cap: int) -> Mask:
+        return np.asarray(self._takes[cap] > max(self.left[cap], 0) + ROUNDING)
+
+    def _advice(self, last: int, rows: Mask, raises: Raises) -> str:
+        """It leads with a cap of the same kind as `last` that is to be raised, if there is one."""
+        own = [index for index in raises if self._takes[index, rows].any()]
+        alike = (index for index in own if self._caps[index].rule is self._caps[last].rule)
+        lead = next((index for index in alike if (rows & self._over(index)).any()), last)
+        cap, least = self._caps[lead], self._takes[lead, rows & self._over(lead)].min()
+        named = [lead, *(index for index in own if index != lead)]
+        if own and lead not in own and cap.rule is Rule.QUOTA:
+            named = own
+        fix = ", and ".join(_fix(self._caps[i], raises.get(i), i == lead) for i in named)
+        if named == [lead] and cap.rule is Rule.QUOTA and cap.name not in _QUOTA_NAMES:
+            fix += ", or allow another family"
+        return f"{_state(cap, self.left[lead], least)}; {fix}"
 
 
 def _limits(offerings: Offerings) -> Iterator[_Cap]:
@@ -167,23 +210,30 @@ def _commitments(offerings: Offerings) -> Iterator[_Cap]:
         yield _Cap(None, each.name, each.unused, 0, np.array(takes, dtype=float)[offerings.sku_of])
 
 
-def _cap_reason(cap: _Cap, left: float, least: float) -> str:
+def _state(cap: _Cap, left: float, least: float) -> str:
     if cap.rule is Rule.LIMIT:
         used, limit = int(cap.limit - left), describe(cap.name, int(cap.limit))
-        fix = f"raise spec.limits.{cap.name} to {enough(cap.name, used + int(least))}"
         if cap.name == NODES:
-            return f"is at its limit of {limit}; {fix}"
+            return f"is at its limit of {limit}"
         return (
             f"is at {figure(cap.name, used)} of its {limit} limit, and the smallest size that "
-            f"fits has {figure(cap.name, int(least))}; {fix}"
+            f"fits has {figure(cap.name, int(least))}"
         )
     if cap.rule is Rule.QUOTA:
-        name = {REGION_QUOTA: "regional", SPOT_QUOTA: "spot"}.get(cap.name, cap.name)
-        fix = f"ask Azure for {least - max(left, 0):.0f} more" + (
-            ", or allow another family" if name == cap.name else ""
-        )
         return (
-            f"has {max(left, 0):.0f} vCPUs of {name} quota left, and the smallest size that fits "
-            f"has {least:.0f}; {fix}"
+            f"has {max(left, 0):.0f} vCPUs of {_QUOTA_NAMES.get(cap.name, cap.name)} quota left, "
+            f"and the smallest size that fits has {least:.0f}"
         )
-    return f"would pass the ClusterPolicy's ceiling; raise spec.ceilings.{cap.name}"
+    return "would pass the ClusterPolicy's ceiling"
+
+
+def _fix(cap: _Cap, more: float | None, is_named: bool) -> str:
+    """Without a figure where the pods have been found a way past other caps instead."""
+    if cap.rule is Rule.LIMIT:
+        to = f" to {enough(cap.name, round(cap.limit + more))}" if more else ""
+        return f"raise spec.limits.{cap.name}{to}"
+    if cap.rule is Rule.QUOTA:
+        of = "" if is_named else f" vCPUs of {_QUOTA_NAMES.get(cap.name, cap.name)} quota"
+        return f"ask Azure for {f'{more:.0f} ' if more else ''}more{of}"
+    by = f" by {math.ceil(more * 100 - ROUNDING) / 100:.10g}" if more else ""
+    return f"raise spec.ceilings.{cap.name}{by}"

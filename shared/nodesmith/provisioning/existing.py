@@ -1,15 +1,16 @@
 """The nodes that are there or on their way, and the room that is left on them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Needs, Pod
-from nodesmith.model.quantity import DISKS, total
+from nodesmith.model.quantity import DISKS, Resources, total
 from nodesmith.model.snapshot import Snapshot
+from nodesmith.provisioning.daemon_sets import arriving, in_order
 from nodesmith.scheduling.between_pods import RulesBetweenPods
 from nodesmith.scheduling.census import Host, Site
 from nodesmith.scheduling.node_affinity import LabelTable, Mask
@@ -59,19 +60,21 @@ class ExistingNodes:
         self.usable: Mask = np.array(
             [(node.ready or node.starting) and not node.deleting for node in nodes], dtype=bool
         )
-        pods = self._pods_by_node(snapshot)
+        disks = {size.name.lower(): {DISKS: size.data_disks} for size in snapshot.catalog.sizes}
+        offered = {n.name: {**disks.get(n.vm_size.lower(), {}), **n.allocatable} for n in nodes}
+        pods = self._pods_by_node(snapshot, offered)
         for host in self.hosts:
             rules.census.open(host)
             for pod in pods[host.node.name]:
                 rules.census.count(rules.marks(pod), host)
         rules.census.keep_as_baseline()
 
-        disks = {size.name.lower(): {DISKS: size.data_disks} for size in snapshot.catalog.sizes}
-        offered = ({**disks.get(n.vm_size.lower(), {}), **n.allocatable} for n in nodes)
         used = (total(pod.needs.requests for pod in pods[node.name]) for node in nodes)
-        self.room: Amounts = columns.room(offered) - columns.matrix(used)
+        self.room: Amounts = columns.room(offered[n.name] for n in nodes) - columns.matrix(used)
 
-    def _pods_by_node(self, snapshot: Snapshot) -> dict[str, list[Pod]]:
+    def _pods_by_node(
+        self, snapshot: Snapshot, offered: Mapping[str, Resources]
+    ) -> dict[str, list[Pod]]:
         """With the DaemonSet pods that are yet to arrive."""
         pods: dict[str, list[Pod]] = defaultdict(list)
         running = set()
@@ -80,9 +83,12 @@ class ExistingNodes:
             if pod.owner_kind == "DaemonSet":
                 running.add((pod.holds_room_on, pod.namespace, pod.owner_name))
         table = SiteTable([host.site for host in self.hosts])
-        for daemon in snapshot.objects.daemon_sets:
+        due: dict[str, list[Pod]] = defaultdict(list)
+        for daemon in in_order(snapshot.objects.daemon_sets):
             for row in np.flatnonzero(table.accepting(daemon.needs)).tolist():
                 name = self.hosts[row].node.name
                 if (name, daemon.namespace, daemon.name) not in running:
-                    pods[name].append(daemon)
+                    due[name].append(daemon)
+        for name, own in due.items():
+            pods[name] += arriving(own, offered[name], pods[name])
         return pods

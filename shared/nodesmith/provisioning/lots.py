@@ -54,7 +54,8 @@ class Lots:
         return self.fleet.allowance.affordable()
 
     def launchable(self, group: int) -> Mask:
-        return self.fleet.problem.possible(group) & self._affordable
+        problem = self.fleet.problem
+        return problem.possible(group) & self._affordable & (group in problem.launching)
 
     def of(self, group: int) -> list[Lot]:
         """One pod in each cell that can be launched."""

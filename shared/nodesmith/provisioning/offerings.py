@@ -15,6 +15,7 @@ from nodesmith.model.requirements import Requirement, Term
 from nodesmith.model.snapshot import NodeModel, Shape, Snapshot
 from nodesmith.model.taints import SPOT_TAINT, Toleration
 from nodesmith.provisioning.commitments import commitments
+from nodesmith.provisioning.daemon_sets import DaemonSets
 from nodesmith.provisioning.forecast import Forecast, add_overlaid
 from nodesmith.provisioning.launchable import launchable_by
 from nodesmith.provisioning.overlays import Overlaid
@@ -86,16 +87,17 @@ class Offerings:
         # The price by which offerings are compared.
         nudges = table.nudges[self.sku_of]
         self.rank = np.maximum(self.price, self.list_price * _FREE_SHARE) * nudges
-        self._forecast = forecast = Forecast(snapshot, table)
-        self.allocatable = forecast.of_rows(self.templates, self.template_of, self.sku_of, columns)
-        add_overlaid(self.allocatable, self.overlaid.capacity, columns)
+        self._forecast = Forecast(snapshot, table)
+        self.allocatable = self._allocatable(columns)
         self.has_min_values = any(template.pool.min_values for template in self.templates)
+        self.daemon_sets = DaemonSets(
+            snapshot.objects.daemon_sets,
+            self.accepting,
+            lambda own: self.allocatable if own.names == columns.names else self._allocatable(own),
+            self.template_of,
+        )
         # What is left for pending pods once the DaemonSets have taken theirs.
-        self.room: Amounts = self.allocatable.copy()
-        for daemon_set in snapshot.objects.daemon_sets:
-            self.room[self.accepting(daemon_set.needs)] -= columns.matrix(
-                [daemon_set.needs.requests]
-            )
+        self.room: Amounts = self.allocatable - self.daemon_sets.taken(columns)
 
     def __len__(self) -> int:
         return len(self.sku_of)
@@ -213,6 +215,11 @@ class Offerings:
     @cached_property
     def _products(self) -> Indices:
         return self._numbered(self.table.products)
+
+    def _allocatable(self, columns: ResourceColumns) -> Amounts:
+        amounts = self._forecast.of_rows(self.templates, self.template_of, self.sku_of, columns)
+        add_overlaid(amounts, self.overlaid.capacity, columns)
+        return amounts
 
     def _numbered(self, by_sku: Indices) -> Indices:
         """Equal for rows of one template whose SKUs have equal numbers."""

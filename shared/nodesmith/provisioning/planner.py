@@ -9,11 +9,14 @@ from nodesmith.model.snapshot import Snapshot
 from nodesmith.provisioning.fleet import Fleet, NewHost
 from nodesmith.provisioning.groups import in_turns, natural_order
 from nodesmith.provisioning.packing.bound import lower_bound
+from nodesmith.provisioning.passes import arrange_fairly
 from nodesmith.provisioning.plan import NewNode, Plan
 from nodesmith.provisioning.problem import Problem
 from nodesmith.provisioning.reasons import Reasons
-from nodesmith.provisioning.rounds import arrange, settled
+from nodesmith.provisioning.rounds import settled
 from nodesmith.provisioning.warnings import (
+    daemon_set_warnings,
+    few_pool_slots,
     guessed_disks,
     input_warnings,
     missed_spot,
@@ -69,6 +72,8 @@ def make_plan(snapshot: Snapshot, with_bound: bool = True) -> Plan:
             *caveat,
             *input_warnings(snapshot, wanting),
             *price_warnings(offerings),
+            *daemon_set_warnings(offerings),
+            *few_pool_slots(fleet),
             *missed_spot(fleet),
             *guessed_disks(nodes),
             *too_many_nodes(fleet),
@@ -81,17 +86,18 @@ def make_plan(snapshot: Snapshot, with_bound: bool = True) -> Plan:
 
 def _best_fleet(problem: Problem) -> tuple[Fleet, list[str]]:
     """With the pods' preferences, unless following them leaves a pod out."""
-    fleet = arrange(problem, wishful=True)
+    fleet = arrange_fairly(problem, wishful=True)
     pools = problem.snapshot.objects.node_pools
     wishes = any(taint.effect in SOFT for pool in pools for taint in pool.taints) or any(
         group.needs.preferred_terms or group.checks != group.hard for group in problem.groups
     )
     if not (wishes and (fleet.new_hosts or any(fleet.waiting))):
         return fleet, []
-    plain = arrange(problem, wishful=False)
+    plain = arrange_fairly(problem, wishful=False)
     if plain.score() > fleet.score():
         return plain, ["Preferences are set aside, because following them would leave pods out."]
-    return settled(problem, fleet.new_hosts, fleet.seats), list(price_of_preferences(fleet, plain))
+    remarks = list(price_of_preferences(fleet, plain))
+    return settled(fleet.problem, fleet.new_hosts, fleet.seats), remarks
 
 
 def _new_node(fleet: Fleet, host: NewHost, name: str, pods: tuple[Pod, ...]) -> NewNode:

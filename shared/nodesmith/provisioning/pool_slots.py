@@ -22,6 +22,8 @@ class PoolSlots:
     def __init__(self, offerings: Offerings) -> None:
         snapshot, self._offerings = offerings.snapshot, offerings
         self.apply = snapshot.node_model is NodeModel.AGENT_POOL
+        # The slots that the purchases must leave free.
+        self.kept = 0
         # These three are by shape.
         self._present = np.zeros(len(offerings), dtype=bool)
         self._room = np.full(len(offerings), MAX_NODES_PER_POOL)
@@ -48,7 +50,8 @@ class PoolSlots:
     def free(self) -> int:
         if not self.apply:
             return len(self._bought)
-        return max(self._offerings.snapshot.free_pool_slots - int(self.opened().sum()), 0)
+        slots = self._offerings.snapshot.free_pool_slots - self.kept
+        return max(slots - int(self.opened().sum()), 0)
 
     def lacking(self) -> Mask:
         """The offerings whose pool is full, or cannot be opened."""

@@ -1,6 +1,7 @@
 """A snapshot, laid out for planning: groups of pods, present nodes and offerings."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from nodesmith.provisioning.allowance import Allowance
 from nodesmith.provisioning.existing import ExistingNodes
 from nodesmith.provisioning.groups import Group, group_pods
 from nodesmith.provisioning.offerings import Offerings
+from nodesmith.provisioning.pool_reserve import PoolReserve
 from nodesmith.scheduling.between_pods import RulesBetweenPods
 from nodesmith.scheduling.census import Marks, View
 from nodesmith.scheduling.node_affinity import Indices, Mask, cells_of
@@ -37,13 +39,33 @@ class Problem:
         self.allowance = Allowance(self.offerings)
         # The DaemonSets that some rule counts, each with the offerings that it runs on.
         self.daemons: list[tuple[Marks, Mask]] = [
-            (marks, self.offerings.accepting(daemon.needs))
-            for daemon in snapshot.objects.daemon_sets
-            if (marks := rules.marks(daemon))
+            (marks, each.runs_on)
+            for each in self.offerings.daemon_sets.each
+            if (marks := rules.marks(each.daemon_set))
         ]
+        # The groups that nodes may be launched for.
+        self.launching: Container[int] = range(len(self.groups))
+        self._large_enough = self.offerings.daemon_sets.large_enough
         self._fitting: dict[tuple[object, ...], Mask] = {}
         self._domains: dict[View, tuple[list[str | None], Indices]] = {}
         self._cells: dict[tuple[object, ...], Indices] = {}
+
+    def within(self, allowance: Allowance, launching: Container[int]) -> "Problem":
+        other = copy.copy(self)
+        other.allowance, other.launching = allowance, launching
+        return other
+
+    def on_any_size(self) -> "Problem":
+        """The same, but a node need not have room for every DaemonSet."""
+        if self._large_enough.all():
+            return self
+        other = copy.copy(self)
+        other._large_enough, other._fitting = np.ones_like(self._large_enough), {}
+        return other
+
+    @cached_property
+    def pool_reserve(self) -> PoolReserve:
+        return PoolReserve(self.snapshot.objects)
 
     @cached_property
     def zonal(self) -> Mask:
@@ -63,9 +85,9 @@ class Problem:
             # A regional VM may stand in any zone, so its "zone" separates it from nothing.
             if keeps_apart and (rows & self.zonal).any():
                 rows &= self.zonal
-            self._fitting[key] = rows & (
-                how_many_fit(self.offerings.room, self.requests[group]) > 0
-            )
+            rows &= how_many_fit(self.offerings.room, self.requests[group]) > 0
+            with_daemons = rows & self._large_enough
+            self._fitting[key] = with_daemons if with_daemons.any() else rows
         return self._fitting[key]
 
     def possible(self, group: int) -> Mask:

@@ -10,10 +10,12 @@ from nodesmith.model.pods import Needs
 from nodesmith.model.quantity import describe
 from nodesmith.model.requirements import Requirement, Term
 from nodesmith.model.taints import SPOT_TAINT
+from nodesmith.provisioning.allowance import Raises
 from nodesmith.provisioning.fixes import Fixes, label_fix
 from nodesmith.provisioning.fleet import Fleet
 from nodesmith.provisioning.lots import Lots, Parcel
 from nodesmith.provisioning.placer import trying
+from nodesmith.provisioning.shortfall import shortfall
 from nodesmith.scheduling.census import Host
 from nodesmith.scheduling.node_affinity import Mask
 from nodesmith.scheduling.refusal import Refusal, Rule
@@ -97,11 +99,22 @@ class Reasons:
                     Rule.RESOURCES,
                     f"has no size with {describe(name, asked)} to spare after DaemonSets"
                     + (f": the most is {best}; " if most else "; ")
-                    + self._fixes.for_resource(pool, group, name, most),
+                    + self._fixes.for_resource(pool, group, name, most)
+                    + self._daemon_set_in_the_way(rows, column, asked),
                 )
             if asked:
                 rows = rows & (room >= asked)
         return None
+
+    def _daemon_set_in_the_way(self, rows: Mask, column: int, asked: int) -> str:
+        offered, name = self._offerings.allocatable[:, column], self._problem.columns.names[column]
+        row = int(np.where(rows, offered, -1).argmax())
+        if offered[row] < asked or not (
+            daemon := self._offerings.daemon_sets.largest_on(row, name)
+        ):
+            return ""
+        taken = describe(name, daemon.needs.requests.get(name, 0))
+        return f" (DaemonSet {daemon.key} takes the most, {taken})"
 
     def _passed_over(self, pool: NodePool, needs: Needs) -> Refusal:
         """Sizes that the pod would fit on, and that are ruled out all the same."""
@@ -119,6 +132,10 @@ class Reasons:
     @cached_property
     def _lots(self) -> Lots:
         return Lots(self._fleet, wishful=False)
+
+    @cached_property
+    def _raises(self) -> Raises:
+        return shortfall(self._fleet)
 
     def _between_pods(self, group: int, rows: Mask) -> Refusal:
         """The check that takes the last cell away, or else what stops a launch in the rest."""
@@ -140,7 +157,12 @@ class Reasons:
                 left = ", ".join(sorted({str(lot.site.labels.get(key)) for lot in allowed})[:6])
                 narrowed += f" (the pod's {check.refusal(refused).rule} rule leaves it {left})"
             lots = allowed
-        refusal = self._fleet.allowance.refusal(np.logical_or.reduce([x.allowed for x in lots]))
+        allowance, rows = self._fleet.allowance, np.logical_or.reduce([x.allowed for x in lots])
+        refusal = allowance.refusal(rows, lambda: self._raises)
+        if refusal is None and allowance.pools.apply:
+            reserve, pods = self._problem.pool_reserve, self._problem.groups[group].pods
+            if not (rows & allowance.keeping(reserve.kept_from(pods)).affordable()).any():
+                refusal = reserve.refusal(pods, allowance.pools.free())
         if refusal is None:
             return Refusal(
                 Rule.DEFERRED,

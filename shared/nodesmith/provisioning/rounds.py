@@ -22,15 +22,16 @@ _MOST_ROUNDS = 100
 _STANCES = (Stance.LAUNCHABLE, Stance.PRESENT, Stance.ONE_NODE, Stance.WITHOUT_LAUNCHING)
 
 
-def arrange(problem: Problem, wishful: bool) -> Fleet:
-    reserved = list(_reserved_seats(problem))
-    fleet = settled(problem, [], reserved)
+def arrange(problem: Problem, wishful: bool, start: Fleet | None = None) -> Fleet:
+    """With `start`, for the pods that it leaves waiting."""
+    begun = (start.new_hosts, start.seats) if start else ([], list(_reserved_seats(problem)))
+    fleet = settled(problem, *begun)
     if fleet.hosts and any(v.per_node for g in problem.groups if g.needs.spreads for v in g.views):
         # Until a new node is there, the scheduler doubles up on the present ones.
         Sketch(fleet, Stance.LAUNCHABLE_WITHOUT_LAUNCHING, wishful).draw()
         if not any(fleet.waiting):
             return fleet
-        fleet = settled(problem, [], reserved)
+        fleet = settled(problem, *begun)
 
     stances = _STANCES if problem.census.views else _STANCES[:1]
     level, rounds = 0, 0

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from nodesmith.model.labels import AGENT_POOL_KEYS
-from nodesmith.model.phrases import some
+from nodesmith.model.phrases import counted, some
 from nodesmith.model.pods import Pod
 from nodesmith.model.quantity import DISKS
 from nodesmith.model.snapshot import MAX_NODES, NodeModel, Objects, Snapshot
 from nodesmith.model.taints import SPOT_TAINT
 from nodesmith.provisioning.commitments import unknown_reserved_sizes
+from nodesmith.provisioning.daemon_set_findings import daemon_set_findings
 from nodesmith.provisioning.fleet import Fleet
 from nodesmith.provisioning.offerings import Offerings
 from nodesmith.provisioning.plan import NewNode
+from nodesmith.provisioning.pool_reserve import RESERVE
 from nodesmith.provisioning.reasons import SPOT_FIX
 from nodesmith.provisioning.templates import LEAST_MAX_PODS
 from nodesmith.scheduling.taints import is_among, is_boot_taint, untolerated
@@ -90,6 +92,27 @@ def price_warnings(offerings: Offerings) -> Iterator[str]:
     yield from offerings.overlaid.warnings
     for name in unknown_reserved_sizes(offerings.snapshot):
         yield f"The reservation of {name} is not counted, because the catalogue lacks that size."
+
+
+def daemon_set_warnings(offerings: Offerings) -> Iterator[str]:
+    for finding in daemon_set_findings(offerings):
+        yield f"DaemonSet {finding.subject.namespace}/{finding.subject.name}: {finding.message}"
+
+
+def few_pool_slots(fleet: Fleet) -> Iterator[str]:
+    """Some time before the reserve is reached."""
+    pools = fleet.allowance.pools
+    if pools.apply and pools.free() <= 2 * RESERVE:
+        needed = fleet.problem.pool_reserve.needed
+        most = max(needed, key=needed.__getitem__, default="")
+        yield (
+            f"The cluster has room for {counted(pools.free(), 'more agent pool')} after this plan, "
+            "and each further size, zone or set of labels takes one."
+        ) + (
+            f" The pods of namespace {most} use or select the most, {needed[most]}."
+            if most and needed[most] > 1
+            else ""
+        )
 
 
 def too_many_nodes(fleet: Fleet) -> Iterator[str]:

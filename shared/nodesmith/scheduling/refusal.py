@@ -27,6 +27,7 @@ class Rule(StrEnum):
     QUOTA = "quota"
     CEILING = "ceiling"
     AGENT_POOL_LIMIT = "agent-pool-limit"
+    AGENT_POOL_RESERVE = "agent-pool-reserve"
     AGENT_POOL_BUSY = "agent-pool-busy"
     DEFERRED = "deferred"
     ATTEMPTS = "attempts"
