@@ -4,11 +4,12 @@ from itertools import product
 
 import pytest
 
+import nodesmith
 from nodesmith.model.snapshot import Snapshot
 from nodesmith.sandbox.fixtures import daemon_set, deployment
 from nodesmith.sandbox.simulated.world import SimulatedWorld
 from tests.support.objects import ZONE, node, node_pool, pod
-from tests.support.planning import plan_of, refusal, sizes, warned
+from tests.support.planning import plan_of, refusal, sizes, through_files, warned
 from tests.support.worlds import events, run_pods, start, wait
 
 SIZE = "node.kubernetes.io/instance-type"
@@ -100,6 +101,12 @@ def test_a_pod_gets_a_node_without_the_daemon_set_rather_than_none(objects):
 def test_a_daemon_set_that_takes_the_room_on_the_only_size_is_named():
     plan = plan_of(node_pool(), daemon_set("fat", "6", "1Mi"), pod("p", "12"))
     assert "DaemonSet kube-system/fat takes the most, 6 CPU" in refusal(plan)[1]
+
+
+@pytest.mark.parametrize(("cpu", "code"), [("1000", "fits-no-size"), ("20", "sets-size")])
+def test_lint_names_such_a_daemon_set(cpu, code):
+    found = through_files(nodesmith.lint, [node_pool(), daemon_set("d", cpu, "1Mi")])["findings"]
+    assert f"daemonset-{code}" in {finding["code"] for finding in found}
 
 
 def test_the_loop_buys_once_beside_a_daemon_set_that_fits_nowhere():

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from nodesmith.linting.advice import about, advice, spec_of
-from nodesmith.linting.nodepools import pool_findings
+from nodesmith.linting.nodepools import daemon_set_fit, pool_findings
 from nodesmith.linting.pdbs import Autoscaler, pdb_findings
 from nodesmith.linting.policies import policy_findings
 from nodesmith.linting.requests import request_findings
@@ -116,8 +116,10 @@ class Linter:
                 path, subject = (*CLAIM, "nodeClassRef"), Subject("NodePool", pool.name)
                 yield Finding("warning", "no-node-class", message, path, subject)
         if objects.node_pools:
-            for pool, finding in pool_findings(Snapshot(with_defaults(objects), catalog), whole):
+            snapshot = Snapshot(with_defaults(objects), catalog)
+            for pool, finding in pool_findings(snapshot, whole):
                 yield from about(Subject("NodePool", pool.name), [finding])
+            yield from daemon_set_fit(snapshot)
 
     def _of_containers(self) -> Iterator[Finding]:
         """Only where they are written: not again in each pod or ReplicaSet of a dump."""

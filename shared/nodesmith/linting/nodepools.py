@@ -12,6 +12,7 @@ from nodesmith.model.finding import Finding, Path, Severity
 from nodesmith.model.nodepools import NodePool
 from nodesmith.model.requirements import Operator, Requirement
 from nodesmith.model.snapshot import Snapshot
+from nodesmith.provisioning.daemon_set_findings import daemon_set_findings
 from nodesmith.provisioning.offerings import Offerings
 from nodesmith.provisioning.templates import can_all_hold, pool_requirements
 from nodesmith.scheduling.node_labels import is_set_by_offering
@@ -55,6 +56,10 @@ def pool_findings(snapshot: Snapshot, whole_catalog: bool) -> Iterator[tuple[Nod
                 "give one a higher weight, a taint or a label of its own"
             )
             yield second, Finding("warning", "overlapping-nodepools", message, ("spec",))
+
+
+def daemon_set_fit(snapshot: Snapshot) -> Iterator[Finding]:
+    return daemon_set_findings(_offerings(snapshot, *snapshot.objects.node_pools))
 
 
 def _offerings(snapshot: Snapshot, *pools: NodePool) -> Offerings:
