@@ -104,7 +104,7 @@ def test_a_vm_whose_node_object_was_deleted_does_not_run_on_unseen(sim):
     assert len(sim.user_pods("Running")) == 3
 
 
-@pytest.mark.parametrize("fault", ["vms_never_join", "nodes_never_ready", "no_gpu_plugin"])
+@pytest.mark.parametrize("fault", ["vms_never_join", "nodes_never_ready"])
 def test_nodes_that_never_work_go_on_a_deadline_and_their_pool_is_paused(sim, fault):
     setattr(sim.cloud.faults, fault, True)
     sim.kubectl.apply(with_resources(deployment("train", 2), limits={"nvidia.com/gpu": "1"}))
@@ -128,7 +128,7 @@ def test_a_node_that_lacks_its_gpu_is_kept_while_other_pods_run_on_it(sim):
     sim.kubectl.apply(pod("guest", nodeName=name))
     skim(sim, 3600)
     assert name in own_vms(sim)
-    assert ("occupied", name) in [(kept.code, kept.node) for kept in sim.reports[-1].kept]
+    assert [claim.phase for claim in sim.claims() if claim.node == name] == ["ready"]
 
 
 def test_a_size_with_less_memory_than_forecast_is_bought_only_once(sim):

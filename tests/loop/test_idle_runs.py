@@ -69,3 +69,10 @@ def test_a_pod_behind_more_daemon_sets_than_a_glance_takes_in_keeps_its_node(sim
     run_pods(sim, 1)
     sim.run(120)
     assert said(sim, "removing") == said(sim, "kept") == []
+
+
+def test_an_idle_run_writes_no_state(busy):
+    name = f"clusters/{busy.cluster.id.key}/state.json"
+    before = busy.store.blobs[name].etag
+    busy.run(60)
+    assert busy.store.blobs[name].etag == before

@@ -35,6 +35,7 @@ from nodesmith.control.reviewing import review_if_due
 from nodesmith.control.settings import Settings, read_settings
 from nodesmith.control.signals import take_in
 from nodesmith.control.tick import leased
+from nodesmith.control.wake_ups import leave_wake_up, take_wake_up
 from nodesmith.control.waking import AzureEvent, clusters_concerned
 from nodesmith.control.watching import look, state_to_watch
 from nodesmith.errors import InputError, NodesmithError
@@ -44,6 +45,9 @@ log = logging.getLogger("nodesmith")
 
 # A rollout forwards one event for each pod, and one run answers them all.
 _WAKE_GAP = timedelta(seconds=2)
+
+# So that steady wake-ups do not keep one function going. The next tick answers the rest.
+_MOST_RUNS = 4
 
 _LOOK_SECONDS = 1
 # Within the function's time-out. The next tick takes the watch up again.
@@ -65,7 +69,7 @@ class App:
         """Returns a message for the watch, if a launch needs watching."""
         if cluster := self._cluster_of(message):
             with _contained(cluster):
-                self._reconcile([cluster])
+                self._reconcile([cluster], woken=False)
                 if state_to_watch(self.ports, cluster):
                     return errand(cluster, self.ports.clock.now())
         return None
@@ -194,21 +198,35 @@ class App:
         due = last is None or self.ports.clock.now() - last.at >= _WAKE_GAP
         return self._reconcile([cluster] if due else [])
 
-    def _reconcile(self, clusters: Iterable[ClusterId], refresh: bool = False) -> list[Report]:
+    def _runs(self, cluster: ClusterId, refresh: bool, woken: bool) -> Iterator[Report]:
+        """Runs the loop, and again for each wake-up that has met it running."""
+        for left in reversed(range(_MOST_RUNS)):
+            report = reconcile(self.ports, self.settings, cluster, refresh)
+            if woken and report.outcome == "skipped":
+                leave_wake_up(self.ports, cluster, refresh)
+                # The other run may have ended too early to see it.
+                report = reconcile(self.ports, self.settings, cluster, refresh)
+            yield report
+            if not (left and report.wake_up):
+                return
+            if (wake_up := take_wake_up(self.ports, cluster, report)) is None:
+                return
+            refresh, woken = wake_up.refresh, True
+
+    def _reconcile(
+        self, clusters: Iterable[ClusterId], refresh: bool = False, woken: bool = True
+    ) -> list[Report]:
         reports, defects = [], []
         for cluster in clusters:
             try:
-                reports.append(report := reconcile(self.ports, self.settings, cluster, refresh))
-                # A spot notice is shorter than the wait for an orchestration to start.
-                for drain in report.urgent:
-                    step(self.ports, self.settings, cluster, drain)
+                for report in self._runs(cluster, refresh, woken):
+                    reports.append(report)
+                    _log_run(report)
+                    # A spot notice is shorter than the wait for an orchestration to start.
+                    for drain in report.urgent:
+                        step(self.ports, self.settings, cluster, drain)
             except Exception as defect:  # It must not keep the other clusters from their turn.
                 defects.append(defect)
-                continue
-            for action in report.actions:
-                log.info("%s: %s", report.cluster, action.message)
-            for notice in report.notices if report.outcome in ("incomplete", "failed") else ():
-                log.warning("%s: %s", report.cluster, notice.message)
         if defects:
             raise defects[0] if len(defects) == 1 else ExceptionGroup("the loop failed", defects)
         return reports
@@ -225,6 +243,13 @@ def _contained(cluster: ClusterId) -> Iterator[None]:
         log.debug("%s: %s", cluster.name, error)
     except Exception:
         log.exception("%s: a run failed", cluster.name)
+
+
+def _log_run(report: Report) -> None:
+    for action in report.actions:
+        log.info("%s: %s", report.cluster, action.message)
+    for notice in report.notices if report.outcome in ("incomplete", "failed") else ():
+        log.warning("%s: %s", report.cluster, notice.message)
 
 
 def _log_defect(run: "Future[object]") -> None:

@@ -5,7 +5,14 @@ from datetime import timedelta
 from msgspec import structs
 
 from nodesmith.control.agent_pools import labels_we_set
-from nodesmith.control.state import IN_FLIGHT, Claim, Hold, OwnPool, Phase, Tally
+from nodesmith.control.pauses import (
+    count_missing,
+    count_ready,
+    count_waste,
+    forget_failures,
+    strike,
+)
+from nodesmith.control.state import IN_FLIGHT, Claim, OwnPool, Phase
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.emptiness import pods_by_node
 from nodesmith.disruption.protection import occupant
@@ -17,10 +24,6 @@ from nodesmith.scheduling.taints import is_boot_taint
 
 JOIN_DEADLINE = timedelta(minutes=15)
 READY_DEADLINE = timedelta(minutes=10)
-
-_STRIKES_BEFORE_PAUSE = 2
-_FIRST_PAUSE = timedelta(minutes=30)
-_LONGEST_PAUSE = timedelta(hours=8)
 
 
 def match_nodes(tick: Tick) -> None:
@@ -49,6 +52,9 @@ def follow_claims(tick: Tick) -> None:
                 # Its nodes are only ever consolidated, and never given up on or relabelled.
                 claim.phase = Phase.READY if node and claim.phase in IN_FLIGHT else claim.phase
             elif claim.node not in landing:
+                if claim.phase is Phase.FAILED and occupant(pods[claim.node]):
+                    # In use without its devices, so it is consolidated like any other node.
+                    claim.awaited = []
                 _advance(tick, record, claim, node)
             if node and claim.phase is not Phase.DELETING and not record.handed_to:
                 with tick.attempt():
@@ -56,37 +62,18 @@ def follow_claims(tick: Tick) -> None:
             if claim.phase is not Phase.READY or claim.node in tick.unseen:
                 continue
             if occupant(pods[claim.node]):
-                _count_waste(tick, claim, -1)
-                claim.empty_since, claim.pod_uids = None, []
+                for workload in claim.workloads:
+                    state.wasted.pop(workload, None)
+                claim.empty_since, claim.pod_uids, claim.workloads = None, [], []
             else:
                 claim.empty_since = claim.empty_since or tick.now
-    pending = {pod.uid for pod in tick.objects.pods if pod.wants_node}
-    state.wasted = {uid: tally for uid, tally in state.wasted.items() if uid in pending}
+    forget_failures(tick)
 
 
 def give_up_on(tick: Tick, claim: Claim, why: str, grace: timedelta = timedelta(0)) -> None:
     claim.phase, claim.failure, claim.deadline = Phase.FAILED, why, tick.now + grace
     claim.empty_since = None
     tick.report.act("failed", f"{claim.node or claim.name} no longer counts as capacity: {why}")
-
-
-def strike(tick: Tick, node_pool: str, claim: Claim, why: str) -> None:
-    """Nodes that were launched together and fail together are one strike."""
-    tally = tick.state.strikes.get(node_pool)
-    if tally and claim.created_at < tally.last_at:
-        return
-    count = tally.count + 1 if tally else 1
-    tick.state.strikes[node_pool] = Tally(count=count, last_at=tick.now)
-    if count >= _STRIKES_BEFORE_PAUSE:
-        pause = min(_FIRST_PAUSE * 2 ** min(count - _STRIKES_BEFORE_PAUSE, 10), _LONGEST_PAUSE)
-        hold_node_pool(tick, node_pool, pause, f"{count} launches in a row gave no node: {why}")
-
-
-def hold_node_pool(tick: Tick, node_pool: str, wait: timedelta, why: str) -> None:
-    until = tick.now + wait
-    reason = f"is paused until {until:%H:%M} UTC, because {why.rstrip('.')}"
-    tick.state.node_pool_holds[node_pool] = Hold(until=until, reason=reason)
-    tick.report.act("nodepool-paused", f"NodePool {node_pool} {reason}")
 
 
 def _advance(tick: Tick, record: OwnPool, claim: Claim, node: Node | None) -> None:
@@ -99,23 +86,34 @@ def _advance(tick: Tick, record: OwnPool, claim: Claim, node: Node | None) -> No
         give_up_on(tick, claim, "its Node object is gone", JOIN_DEADLINE)
     elif claim.phase in (*IN_FLIGHT, Phase.FAILED) and not lacking:
         if claim.phase is not Phase.FAILED:
-            _count_waste(tick, claim, +1)
+            count_waste(tick, claim)
         claim.phase, claim.deadline, claim.failure, claim.bought_for = Phase.READY, None, "", {}
         claim.offers = {}
-        tick.state.strikes.pop(record.node_pool, None)
+        count_ready(tick, record.node_pool, claim)
         tick.report.act("ready", f"{claim.node} is Ready")
     elif claim.phase in (Phase.INTENDED, Phase.LAUNCHED) and node:
         claim.phase, claim.deadline = Phase.REGISTERED, tick.now + READY_DEADLINE
         tick.report.act("registered", f"{claim.node} has joined the cluster")
     elif claim.phase in IN_FLIGHT and claim.deadline and tick.now >= claim.deadline:
         give_up_on(tick, claim, lacking)
-        strike(tick, record.node_pool, claim, lacking)
+        if node and _has_booted(node):
+            count_missing(tick, claim, _missing(node, claim))
+        else:
+            strike(tick, record.node_pool, claim, lacking)
+
+
+def _has_booted(node: Node) -> bool:
+    return node.ready and not any(map(is_boot_taint, node.taints))
+
+
+def _missing(node: Node, claim: Claim) -> list[str]:
+    return [name for name in claim.awaited if not node.allocatable.get(name)]
 
 
 def _lacks(node: Node, claim: Claim) -> str:
-    if not node.ready or any(map(is_boot_taint, node.taints)):
+    if not _has_booted(node):
         return "it joined but did not become Ready"
-    if missing := [name for name in claim.awaited if not node.allocatable.get(name)]:
+    if missing := _missing(node, claim):
         return f"it does not offer {', '.join(missing)}; check that the device plugin runs on it"
     return ""
 
@@ -129,11 +127,3 @@ def _decorate(tick: Tick, record: OwnPool, claim: Claim, node: Node) -> None:
         tick.nodes[node.name] = structs.replace(
             node, labels={**node.labels, **labels}, annotations={**node.annotations, **annotations}
         )
-
-
-def _count_waste(tick: Tick, claim: Claim, change: int) -> None:
-    """A node counts against its pods from when it is Ready until something runs on it."""
-    for uid in claim.pod_uids:
-        tally = tick.state.wasted.get(uid)
-        count = max(0, (tally.count if tally else 0) + change)
-        tick.state.wasted[uid] = Tally(count=count, last_at=tick.now)

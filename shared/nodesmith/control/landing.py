@@ -29,13 +29,13 @@ _MOST_PODS_IN_A_RUN = 2000
 
 
 @lru_cache(maxsize=4096)
-def _kind(needs: Needs) -> str:
+def kind_of(needs: Needs) -> str:
     return digest(needs)
 
 
 def yet_to_land(claim: Claim, landed: Iterable[Pod]) -> dict[str, int]:
     """What the node was bought for, less the pods that are on it."""
-    there = Counter(_kind(pod.needs) for pod in landed if not pod.finished)
+    there = Counter(kind_of(pod.needs) for pod in landed if not pod.finished)
     return dict(Counter(claim.bought_for) - there)
 
 
@@ -92,7 +92,7 @@ def _choose(
     others = sorted(free, key=spoken_for.__contains__)
     chosen = []
     for uid in (*claim.pod_uids, *others):
-        if uid in free and wanted.get(kind := _kind(free[uid].needs)):
+        if uid in free and wanted.get(kind := kind_of(free[uid].needs)):
             wanted[kind] -= 1
             chosen.append(free.pop(uid))
     return chosen

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nodesmith.control.agent_pools import new_pool_properties, plan_pool
 from nodesmith.control.arm_errors import ArmError, Fault
 from nodesmith.control.claims import JOIN_DEADLINE
+from nodesmith.control.pauses import plan_around_pauses, workloads_of
 from nodesmith.control.report import Note
 from nodesmith.control.rivals import launch_blocker
 from nodesmith.control.setbacks import describe_pool, remember
@@ -19,6 +20,7 @@ from nodesmith.control.state import (
     Facts,
     Hold,
     OwnPool,
+    Pause,
     Phase,
     held,
 )
@@ -49,6 +51,7 @@ class Order(NamedTuple):
     pod_uids: list[str]
     awaited: list[str]
     replaces: str = ""
+    workloads: Sequence[str] = ()
 
 
 def launch_planned(
@@ -56,13 +59,17 @@ def launch_planned(
 ) -> None:
     """Plans from cached facts first, so that a pod which nothing can help costs no ARM calls."""
 
-    def plan(seen: Snapshot) -> Plan:
+    def read(fresh_quota: bool) -> tuple[Snapshot, dict[str, Pause]]:
+        pauses = {n: p for n, p in tick.state.node_pool_holds.items() if held(p, tick.now)}
+        return snapshot(tick, facts, fresh_quota), pauses
+
+    def plan(seen: Snapshot, pauses: dict[str, Pause]) -> Plan:
         with tick.renewing_lease():
-            return planner(seen)
+            return plan_around_pauses(planner, seen, pauses)
 
     facts = recent_facts(tick)
-    planned_from = snapshot(tick, facts)
-    result.plan = plan(planned_from)
+    planned_from = read(fresh_quota=False)
+    result.plan = plan(*planned_from)
     if not (tick.provisioning and result.plan.nodes):
         return
     result.blocker = launch_blocker(tick, facts)
@@ -71,17 +78,21 @@ def launch_planned(
         if blocker := launch_blocker(tick, facts):
             result.blocker = blocker
             return
-        if (current := snapshot(tick, facts, fresh_quota=True)) != planned_from:
-            planned_from, result.plan = current, plan(current)
+        if (current := read(fresh_quota=True)) != planned_from:
+            planned_from, result.plan = current, plan(*current)
         nodes = result.plan.nodes
-        orders = [
-            Order(n.offering, n.bought_for, [p.uid for p in n.pods if p.uid], n.awaited)
-            for n in nodes
-        ]
+        orders = [_order(node) for node in nodes]
         bought = [nodes[index] for index in launch(tick, facts, pools, orders)]
         result.bought += bought
         if len(bought) == len(result.plan.nodes):
             return
+
+
+def _order(node: NewNode) -> Order:
+    uids = [pod.uid for pod in node.pods if pod.uid]
+    # What only a DaemonSet asks for must not fail the node of other people's pods.
+    awaited = [n for n in node.awaited if any(pod.needs.requests.get(n) for pod in node.pods)]
+    return Order(node.offering, node.bought_for, uids, awaited, workloads=workloads_of(node.pods))
 
 
 def launch(
@@ -133,7 +144,7 @@ def _intend(
         claim = state.new_claim(record, Phase.INTENDED, tick.now)
         claim.deadline = tick.now + JOIN_DEADLINE
         claim.bought_for = dict(node.bought_for)
-        claim.pod_uids = node.pod_uids
+        claim.pod_uids, claim.workloads = node.pod_uids, list(node.workloads)
         claim.offers = dict(node.offering.further_resources)
         claim.awaited, claim.replaces = node.awaited, node.replaces
         emptied_at = state.emptied_at.get(record.node_pool)

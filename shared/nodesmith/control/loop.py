@@ -5,6 +5,7 @@ from msgspec import structs
 from nodesmith.control.agenda import amend_agenda
 from nodesmith.control.arm_errors import ArmError
 from nodesmith.control.claims import follow_claims, match_nodes
+from nodesmith.control.documents import Stored
 from nodesmith.control.emergencies import answer_emergencies
 from nodesmith.control.entries import Entry
 from nodesmith.control.following import follow_azure
@@ -13,6 +14,7 @@ from nodesmith.control.launching import Launches, launch_planned
 from nodesmith.control.observing import would_launch, would_remove
 from nodesmith.control.ports import KubernetesError, Ports, StoreError, Superseded
 from nodesmith.control.reading import read_cluster
+from nodesmith.control.refusals import keep_if_refused, repeat_plan
 from nodesmith.control.removal import call_off, remove_nodes
 from nodesmith.control.report import Report, last_decision, last_run
 from nodesmith.control.settings import Settings
@@ -38,24 +40,36 @@ def reconcile(
 ) -> Report:
     """With `refresh`, something has changed in Azure, so what is cached is not trusted."""
     report = Report(cluster=cluster.name, at=ports.clock.now())
+    stored, before = last_run(ports.store, cluster), None
     try:
+        if before := stored.load_if_readable():
+            report.last_looked_at = before.last_looked_at
         with visit(ports, settings, cluster, report=report) as tick:
-            _run(tick, refresh)
+            _run(tick, refresh, before)
     except Superseded as error:
         report.outcome = "skipped"
         report.notice("superseded", str(error))
     except NodesmithError as error:
         report.outcome = "failed"
         report.notice("stopped", str(error))
+    except Exception as defect:
+        report.outcome = "failed"
+        # Its text could hold anything, and is left to the log.
+        report.notice("stopped", f"An unexpected {type(defect).__name__}; the app's log has more.")
+        _record(ports, cluster, report, stored, before)
+        raise
     if report.outcome != "skipped":
-        _record(ports, cluster, report)
+        _record(ports, cluster, report, stored, before)
     return report
 
 
-def _run(tick: Tick, refresh: bool) -> None:
+def _run(tick: Tick, refresh: bool, before: Report | None) -> None:
     if tick.provisioning:
         _wait_for_whole_batch(tick)
-    read_cluster(tick)
+    is_trusted = before is not None and before.outcome == "done" and not refresh
+    read_cluster(tick, before.refused if before and is_trusted else None)
+    if before and tick.refusals_stand:
+        repeat_plan(tick.report, before)
     for warning in tick.objects.warnings:
         tick.report.notice("warning", warning)
     for code, message in standing_news(tick.agenda, tick.now):
@@ -67,6 +81,7 @@ def _run(tick: Tick, refresh: bool) -> None:
         _act(tick, refresh)
     else:
         _observe(tick, refresh)
+    keep_if_refused(tick)
     tick.save()
 
 
@@ -119,7 +134,7 @@ def _observe(tick: Tick, refresh: bool) -> None:
 def _answer(tick: Tick) -> tuple[Launches, set[str]]:
     """Also the names of the present nodes that pending pods fit on."""
     launches = Launches()
-    if tick.report.pending_pods:
+    if tick.report.pending_pods and not tick.refusals_stand:
         with tick.attempt():
             launch_planned(tick, launches)
     if launches.blocker:
@@ -165,17 +180,26 @@ def _news(report: Report, before: Report | None) -> list[Entry]:
     return [Entry(at=report.at, **structs.asdict(note)) for note in (*report.actions, *wishes)]
 
 
-def _record(ports: Ports, cluster: ClusterId, report: Report) -> None:
+def _record(
+    ports: Ports, cluster: ClusterId, report: Report, stored: Stored[Report], before: Report | None
+) -> None:
+    def with_wake_up(current: Report | None) -> Report:
+        report.wake_up = current.wake_up if current else None
+        return report
+
     try:
-        stored = last_run(ports.store, cluster)
-        before = stored.load_if_readable()
         if entries := _news(report, before):
             amend_agenda(ports.store, cluster, lambda agenda: agenda.file(entries))
         try:
-            stored.save(report)
+            stored.save(with_wake_up(before))
+            is_written = report != before
         except Superseded:
-            stored.replace(report)
-        if report.actions or report.plan:
+            is_written = False
+        # Only a write that succeeds shows that no wake-up has been left since the read.
+        if not is_written:
+            stored.update(with_wake_up)
+        is_repeat = report.refused and report.refused.planned_at < report.at
+        if report.actions or (report.plan and not is_repeat):
             last_decision(ports.store, cluster).replace(report)
     except StoreError as error:
         if report.outcome != "failed":

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from nodesmith.control.refusals import may_wait, pods_digest, setting_digest
+from nodesmith.control.report import Refused
 from nodesmith.control.state import IN_FLIGHT, Phase
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.protection import occupant
@@ -16,13 +18,24 @@ from nodesmith.model.snapshot import Objects
 _NODES_IN_TURN, _SHARE_IN_TURN = 24, 0.05
 
 
-def read_cluster(tick: Tick) -> None:
-    """Only pods that the scheduler has given up on are ours to answer."""
+def read_cluster(tick: Tick, refused: Refused | None = None) -> None:
+    """Reads every pod if the scheduler has given up on some, unless `refused` still stands."""
     unbound = tick.kubernetes.unbound_pods()
-    whole = any(pod.unschedulable and _as_written(tick, pod).wants_node for pod in unbound)
+    pending = [pod for pod in unbound if pod.unschedulable and _as_written(tick, pod).wants_node]
+    pods = pods_digest(pending)
+    waiting = refused is not None and refused.pods == pods and may_wait(tick, refused)
+    whole = bool(pending) and not waiting
     objects = tick.kubernetes.objects(whole)
-    if objects.headroom and not whole:
+    setting = setting_digest(tick, objects) if pending else ""
+    if refused and (refused.pods, refused.setting) != (pods, setting):
+        refused = None
+    if not whole and (objects.headroom or (pending and not refused)):
         whole, objects = True, tick.kubernetes.objects(True)
+    tick.refusals_stand = bool(pending) and not whole
+    if pending and whole:
+        since = refused.since if refused else tick.now
+        refused = Refused(pods=pods, setting=setting, since=since, planned_at=tick.now)
+    tick.report.refused = refused
     tick.nodes = {node.name: node for node in objects.nodes}
     _take_in(tick, objects, objects.pods if whole else (*unbound, *_sample(tick)))
 
@@ -80,9 +93,9 @@ def _sample(tick: Tick) -> list[Pod]:
     in_use = sorted(names & settled)
     turn = max(_NODES_IN_TURN, int(len(in_use) * _SHARE_IN_TURN))
     if len(in_use) > turn:
-        start = bisect_right(in_use, state.last_looked_at)
+        start = bisect_right(in_use, tick.report.last_looked_at)
         in_use = (in_use[start:] + in_use[:start])[:turn]
-        state.last_looked_at = in_use[-1]
+        tick.report.last_looked_at = in_use[-1]
     pods = {name: tick.kubernetes.glance_at(name) for name in sorted({*in_use, *names - settled})}
     tick.unseen = tick.nodes.keys() - pods.keys()
     state.seen_empty = [] if tick.acting else [n for n in pods if not occupant(pods[n])]

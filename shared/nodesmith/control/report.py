@@ -21,6 +21,19 @@ class Action(Note):
     launches: int = 0
 
 
+class Refused(Record):
+    """No pending pod could be helped. The digests tell whether the question is still the same."""
+
+    pods: str
+    setting: str
+    since: datetime
+    planned_at: datetime
+
+
+class WakeUp(Record):
+    refresh: bool = False
+
+
 class Report(Record):
     cluster: str
     at: datetime
@@ -38,6 +51,11 @@ class Report(Record):
     kept: list[Kept] = []
     # The ids of the drains that this run has begun.
     urgent: list[str] = []
+    refused: Refused | None = None
+    # A run that does not read every pod looks at the nodes in turn, after this one.
+    last_looked_at: str = ""
+    # It met a running loop, and is owed another run.
+    wake_up: WakeUp | None = None
 
     def act(self, code: str, message: str, **details: Any) -> None:
         self.actions.append(Action(code=code, message=message, **details))

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from nodesmith.control.arm_errors import ArmError, Fault
 from nodesmith.control.backoff import Backoff, retry_time
-from nodesmith.control.claims import hold_node_pool, strike
 from nodesmith.control.market import QuotaCap
+from nodesmith.control.pauses import pause_node_pool, strike
 from nodesmith.control.state import Facts, Hold, OwnPool, Phase, held
 from nodesmith.control.survey import BUSY_WAIT
 from nodesmith.control.tick import Tick
@@ -61,7 +61,12 @@ def remember(tick: Tick, facts: Facts, record: OwnPool, error: ArmError, nodes: 
             strike(tick, record.node_pool, claim, str(error))
     elif fault is not Fault.THROTTLED:
         # A full subnet, a missing role or a bad setting: another size would fare no better.
-        hold_node_pool(tick, record.node_pool, _SETTING_WAIT, f"a launch was refused. {error}")
+        # Only a setting can be a pod's own choice.
+        is_setting = error.status == 400 and fault is not Fault.SUBNET_FULL
+        claims = record.in_phase(Phase.INTENDED)[:1] if is_setting else []
+        blamed = claims[0].workloads[:1] if claims else []
+        why = f"a launch was refused. {error}"
+        pause_node_pool(tick, record.node_pool, _SETTING_WAIT, why, blamed)
 
 
 def describe_pool(record: OwnPool, facts: Facts) -> str:

@@ -38,6 +38,11 @@ class Hold(Record):
     reason: str
 
 
+class Pause(Hold):
+    # The workloads whose launches failed. With none, the NodePool is paused for all.
+    workloads: list[str] = []
+
+
 def held(hold: Hold | None, now: datetime) -> str:
     return hold.reason if hold and now < hold.until else ""
 
@@ -63,6 +68,8 @@ class Claim(Record):
     bought_for: dict[str, int] = {}
     # The uids of the pods that it was bought for, until it has been of use.
     pod_uids: list[str] = []
+    # Their workloads, from the one that had most say in the choice of node.
+    workloads: list[str] = []
     # Resources that a device plugin must advertise before the node is ready.
     awaited: list[str] = []
     # What NodeOverlays say that it will have, until it is ready.
@@ -138,6 +145,10 @@ class Tally(Record):
     last_at: datetime
 
 
+class Strikes(Tally):
+    workloads: list[str] = []
+
+
 class Guidance(Record):
     """A pod has been sent to a node, and is not yet bound."""
 
@@ -152,11 +163,13 @@ class ClusterState(Record):
     # When each node of the last hour was launched.
     launches: list[datetime] = []
     learnt: dict[str, dict[str, int]] = {}
-    # By pod uid: nodes that were bought for the pod, became Ready and stayed empty.
+    # By workload: rounds of nodes that were bought for it, became Ready and stayed empty.
     wasted: dict[str, Tally] = {}
     # By NodePool: rounds of launches that gave no working node, since the last that did.
-    strikes: dict[str, Tally] = {}
-    node_pool_holds: dict[str, Hold] = {}
+    strikes: dict[str, Strikes] = {}
+    node_pool_holds: dict[str, Pause] = {}
+    # By namespace and resource: rounds of launches whose nodes no device plugin served.
+    missing_resources: dict[str, Tally] = {}
     hold: Hold | None = None
     karpenter_labels_refused: bool = False
     unschedulable_pods: int = 0
@@ -164,8 +177,9 @@ class ClusterState(Record):
     told: dict[str, dict[str, datetime]] = {}
     # By pod uid.
     guided: dict[str, Guidance] = {}
-    # A run with no pending pods looks at the nodes in turn, after this one, and at these each time.
+    # Unused: the last run's report has the cursor, so that an idle run writes no state.
     last_looked_at: str = ""
+    # A run with no pending pods looks at these nodes each time, and at the others in turn.
     seen_empty: list[str] = []
     # The replacements that have been asked of Azure, or why they were not.
     asked: dict[str, str] = {}

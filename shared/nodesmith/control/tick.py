@@ -52,6 +52,8 @@ class Tick:
         self.unseen: set[str] = set()
         # The uids of the pods that wait for the scheduler, whether or not it has tried them.
         self.unbound: set[str] = set()
+        # The pending pods were all refused a moment ago, so they are not planned in this run.
+        self.refusals_stand = False
         self._facts: Facts | None = None
 
     @property

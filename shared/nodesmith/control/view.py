@@ -1,11 +1,11 @@
 """The cluster as the planners should see it: its objects, and what the loop knows besides."""
 
-from collections.abc import Iterator
 from datetime import timedelta
 
 from msgspec import structs
 
 from nodesmith.control.landing import yet_to_land
+from nodesmith.control.pauses import held_pods
 from nodesmith.control.state import IN_FLIGHT, Claim, Facts, OwnPool, Phase, held
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.emptiness import pods_by_node
@@ -18,9 +18,6 @@ from nodesmith.model.nodes import Node
 from nodesmith.model.snapshot import NodeModel, Objects, OpenPool, Snapshot
 from nodesmith.scheduling.allocatable import allocatable, capacity
 from nodesmith.scheduling.node_labels import cluster_labels, placement_labels, size_labels
-
-_MOST_WASTED_NODES = 3
-_WASTE_WAIT = timedelta(hours=1)
 
 
 def present_objects(tick: Tick) -> Objects:
@@ -84,9 +81,9 @@ def snapshot(tick: Tick, facts: Facts, fresh_quota: bool = False, buying: bool =
         held_node_pools={
             name: reason
             for name, hold in state.node_pool_holds.items()
-            if (reason := held(hold, now))
+            if (reason := held(hold, now)) and not hold.workloads
         },
-        held_pods=dict(_held_pods(tick)),
+        held_pods=held_pods(tick),
     )
 
 
@@ -94,17 +91,6 @@ def _why_busy(tick: Tick, pool: OwnPool) -> str:
     if pool.change:
         return f"agent pool {pool.name} takes one operation at a time, and has one running"
     return held(pool.hold, tick.now)
-
-
-def _held_pods(tick: Tick) -> Iterator[tuple[str, str]]:
-    for pod in tick.objects.pods:
-        tally = tick.state.wasted.get(pod.uid)
-        if tally and tally.count >= _MOST_WASTED_NODES and tick.now < tally.last_at + _WASTE_WAIT:
-            yield (
-                pod.key,
-                f"{tally.count} nodes were bought for this pod and it ran on none; the scheduler's "
-                f"events say why. The next try is at {tally.last_at + _WASTE_WAIT:%H:%M} UTC.",
-            )
 
 
 def _with_claims(tick: Tick, objects: Objects, catalog: Catalog) -> Objects:
