@@ -260,8 +260,8 @@ def _log_defect(run: "Future[object]") -> None:
 _hosted: ContextVar[App | None] = ContextVar("hosted", default=None)
 
 
-def current_app() -> App:
-    return _hosted.get() or _app_from_environment()
+def current_app(as_operator: bool = False) -> App:
+    return _hosted.get() or _app_from_environment(as_operator)
 
 
 def current_settings() -> Settings:
@@ -270,15 +270,15 @@ def current_settings() -> Settings:
     return hosted.settings if hosted else read_settings(os.environ)
 
 
-def connect(settings: Settings) -> App:
+def connect(settings: Settings, as_operator: bool = False) -> App:
     from nodesmith.adapters.wiring import azure_ports  # Importing the SDKs takes a second or two.
 
-    return App(settings, azure_ports(settings))
+    return App(settings, azure_ports(settings, as_operator))
 
 
 @cache
-def _app_from_environment() -> App:
-    return connect(current_settings())
+def _app_from_environment(as_operator: bool) -> App:
+    return connect(current_settings(), as_operator)
 
 
 @contextmanager

@@ -64,9 +64,7 @@ def pause_node_pool(
         until, workloads = max(until, before.until), _joined(before.workloads, workloads)
     if len({_namespace(each) for each in workloads}) > 1:
         workloads = []
-    whom = (
-        f" for pods of namespace {_namespace(workloads[0])}" if workloads else ""
-    )
+    whom = f" for pods of namespace {_namespace(workloads[0])}" if workloads else ""
     reason = f"is paused until {until:%H:%M} UTC{whom}, because {why.rstrip('.')}"
     tick.state.node_pool_holds[node_pool] = Pause(until=until, reason=reason, workloads=workloads)
     tick.report.act("nodepool-paused", f"NodePool {node_pool} {reason}")

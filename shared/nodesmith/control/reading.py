@@ -10,7 +10,9 @@ from nodesmith.control.report import Refused
 from nodesmith.control.state import IN_FLIGHT, Phase
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.protection import occupant
+from nodesmith.manifests.unreadable import warnings_about
 from nodesmith.model import labels
+from nodesmith.model.finding import Subject
 from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Objects
 
@@ -54,6 +56,12 @@ def read_nodes(tick: Tick) -> None:
 
 
 def _take_in(tick: Tick, objects: Objects, found: Sequence[Pod]) -> None:
+    if found is not objects.pods:
+        unreadable = [pod for pod in found if pod.unreadable]
+        more = warnings_about(
+            (Subject("Pod", p.name, p.namespace), p.unreadable) for p in unreadable
+        )
+        objects = structs.replace(objects, warnings=(*objects.warnings, *more))
     written = (_as_written(tick, pod) for pod in found)
     pods = tuple(pod for pod in written if pod.unschedulable or not pod.wants_node)
     tick.objects = structs.replace(objects, pods=pods)
@@ -63,7 +71,7 @@ def _take_in(tick: Tick, objects: Objects, found: Sequence[Pod]) -> None:
 
 def _as_written(tick: Tick, pod: Pod) -> Pod:
     """Without what we did to land it. A pod that we nominated still counts as pending."""
-    if labels.PLACEHOLDER in pod.labels and pod.namespace == labels.OWN_NAMESPACE:
+    if pod.is_placeholder:
         return structs.replace(pod, gated=True)  # It is for NAP to answer.
     guidance = tick.state.guided.get(pod.uid)
     if guidance and pod.nominated_node == guidance.node:

@@ -14,7 +14,6 @@ from nodesmith.control.report import Report
 from nodesmith.control.settings import Settings
 from nodesmith.control.state import ClusterState, Facts, stored_facts, stored_state
 from nodesmith.disruption.calendar import Calendar
-from nodesmith.disruption.spans import moment_text
 from nodesmith.model.nodes import Node
 from nodesmith.model.policy import ClusterId, ClusterPolicy
 from nodesmith.model.snapshot import Objects
@@ -73,10 +72,7 @@ class Tick:
         return Calendar(self.policy.maintenance, self.agenda.aks_windows)
 
     def out_of_hours(self) -> str:
-        for start, end in self.agenda.upkeep_spans():
-            if start <= self.now < end:
-                return f"AKS has scheduled maintenance from {moment_text(start)}"
-        return self.calendar.closed(self.now)
+        return self.agenda.upkeep_at(self.now) or self.calendar.closed(self.now)
 
     def amend_agenda(self, change: Callable[[Agenda], object]) -> None:
         self.agenda = amend_agenda(self.ports.store, self.cluster, change)
