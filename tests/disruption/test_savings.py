@@ -6,7 +6,7 @@ import pytest
 
 from nodesmith.api.consolidating import consolidation, situation_of
 from nodesmith.api.inputs import Inputs
-from nodesmith.sandbox.fixtures import deployment
+from nodesmith.sandbox.fixtures import daemon_set, deployment
 from tests.support.dumps import NOW, codes, end_sizes, machine, moves_of, policy, pool, replica
 from tests.support.objects import (
     CAPACITY,
@@ -204,3 +204,10 @@ def test_room_that_pending_pods_or_headroom_need_is_not_saved():
     assert codes(moves_of(pool(), node(), pod("waiting", "6"))) == {"a": "awaited"}
     answer = moves_of(pool(), node(), deployment("web", 1, "1"), buffer("web", replicas=2))
     assert (answer["targetUsdPerHour"], sum(n["headroomPods"] for n in answer["nodes"])) == (0.2, 2)
+
+
+def test_a_daemon_set_that_fits_nowhere_takes_no_room_from_moved_pods():
+    nodes = [machine(name, "D2s_v5", replica(name, "500m")) for name in "ab"]
+    glutton = daemon_set("glutton", "900", "1Gi")
+    answer = moves_of(pool(only_size("D2s_v5")), glutton, *nodes)
+    assert [(len(move["remove"]), move["launch"]) for move in answer["moves"]] == [(1, [])]

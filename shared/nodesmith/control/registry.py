@@ -64,7 +64,7 @@ class Registry:
         def replacing(old: ClusterPolicy | None) -> ClusterPolicy:
             nonlocal before, existed
             _check_rename(old, policy, old_names)
-            before, existed = old and stored.document(old), stored.blob.exists
+            before, existed = stored.document(old) if old else None, stored.blob.exists
             stored.unknown.clear()
             spec = policy.spec
             if spec.paused is None:

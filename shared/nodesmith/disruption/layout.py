@@ -23,6 +23,7 @@ from nodesmith.model.quantity import CPU, MEMORY, total
 from nodesmith.model.snapshot import OpenPool, Snapshot
 from nodesmith.model.taints import Toleration
 from nodesmith.provisioning.allowance import pool_usage
+from nodesmith.provisioning.daemon_sets import arriving, in_order
 from nodesmith.provisioning.plan import NewNode
 from nodesmith.provisioning.planner import make_plan
 from nodesmith.scheduling.allocatable import observed_allocatable
@@ -64,7 +65,7 @@ class Layout:
         self._likenesses: dict[str, object] = {}
         self._everywhere = [
             daemon
-            for daemon in snapshot.objects.daemon_sets
+            for daemon in in_order(snapshot.objects.daemon_sets)
             if daemon.needs.node_terms == ((),)
             and Toleration(operator="Exists") in daemon.needs.tolerations
         ]
@@ -150,7 +151,8 @@ class Layout:
         pods = self.pods[name]
         if name not in self._weights or self._weights[name][0] is not pods:
             amounts = total(pod.needs.requests for pod in pods if not pod.is_node_agent)
-            agents = [pod for pod in pods if pod.is_node_agent] or self._everywhere
+            agents = [pod for pod in pods if pod.is_node_agent]
+            agents = agents or arriving(self._everywhere, self.nodes[name].allocatable, pods)
             used = total([amounts, *(pod.needs.requests for pod in agents)])
             lump = Pod("", name, Needs(tuple(amounts.items())), node=name)
             self._weights[name] = pods, lump, (used.get(CPU, 0), used.get(MEMORY, 0))

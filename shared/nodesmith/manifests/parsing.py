@@ -127,7 +127,7 @@ def _json_values(text: str, losses: Losses | None) -> Iterator[Any]:
     """jq prints one after another, and kubectl takes that."""
     decoder = json.JSONDecoder(
         object_hook=_without_nulls,
-        object_pairs_hook=losses and partial(_noting, losses),
+        object_pairs_hook=partial(_noting, losses) if losses else None,
         parse_int=_integer,
         parse_float=_number,
         parse_constant=str,
