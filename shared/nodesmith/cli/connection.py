@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from nodesmith.control.registry import Registry
 
 
-def open_app() -> "tuple[App, Registry]":
+def open_app(as_operator: bool = True) -> "tuple[App, Registry]":
+    """A command has its user's rights, unless it stands in for the app."""
     from nodesmith.api.app import current_app
     from nodesmith.control.registry import Registry
 
-    app = current_app()
+    app = current_app(as_operator)
     return app, Registry(app.ports.store)
 
 

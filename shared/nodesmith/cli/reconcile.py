@@ -25,7 +25,7 @@ def reconcile(
     """
     from nodesmith.control import loop
 
-    app, registry = open_app()
+    app, registry = open_app(as_operator=False)
     first = True
 
     def show(reports: "list[Report]") -> None:

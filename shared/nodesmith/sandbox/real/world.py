@@ -56,7 +56,7 @@ class RealWorld(World):
     ) -> None:
         app = connect(read_settings(environment))
         self.operator_environment = {"NODESMITH_CLIENT_ID": _OPERATOR_CLIENT}
-        operator = connect(read_settings(environment | self.operator_environment))
+        operator = connect(read_settings(environment | self.operator_environment), as_operator=True)
         super().__init__(app, operator, arm, cluster, Kubectl(plane.api()), tenant)
         self.plane = plane
         # What points another process, such as the `nodesmith` command, at this world.
