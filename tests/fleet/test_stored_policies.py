@@ -105,7 +105,7 @@ def test_an_unknown_field_stops_disruption_until_it_is_gone(sim):
     assert before - set(names(sim))
 
 
-@pytest.mark.parametrize("words", ["cluster show demo", "cluster resume demo"])
+@pytest.mark.parametrize("words", ["cluster show demo", "cluster resume demo", "reconcile"])
 def test_an_unknown_field_is_warned_of_by_name(sim, words):
     edit_stored(sim, add_unknown)
     assert "does not know spec.disruption.sleep" in command(sim, *words.split()).out
