@@ -28,7 +28,7 @@ class Judge:
     def __init__(self, simulation):
         self._simulation, self._world = simulation, simulation.world
         self._objects, self._timeline = simulation.api.objects, simulation.timeline
-        self.violate, self._purchases = self._timeline.violate, Purchases(simulation)
+        self.violate, self._purchases = self._timeline.violate, Purchases(simulation, self)
         # Agent pools: those that the app has created, and those that a migration has named.
         self.own_pools, self.named_pools = set(), set()
         self.may_take_nap_nodes = self.has_migrated = False

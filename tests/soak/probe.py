@@ -23,6 +23,9 @@ class Probe:
 
     def run(self):
         simulation = self._simulation
+        # While AKS may be at work, no pod is moved.
+        left = simulation.weather.maintained_by - simulation.world.clock.now()
+        simulation.run_until(lambda: False, left.total_seconds())
         self._timeline.counts["probes"] += 1
         self._timeline.say("probe", "the neighbours come back")
         simulation.users.amend_policy({"ceilings": {"launchesPerHour": 200}})

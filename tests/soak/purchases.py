@@ -22,8 +22,8 @@ class Purchase(NamedTuple):
 
 
 class Purchases:
-    def __init__(self, simulation):
-        self._world, self._timeline = simulation.world, simulation.timeline
+    def __init__(self, simulation, judge):
+        self._world, self._timeline, self._judge = simulation.world, simulation.timeline, judge
         self._made = []
 
     def check(self, run, moments, pool, vms):
@@ -37,7 +37,10 @@ class Purchases:
             if record
             else 0
         )
-        if not claims or len(vms) > len(claims) + unseen:
+        # So is a spot VM that Azure took after the run's last look, since no ETag tells of that.
+        gone = run.machines.get(pool.name, set()) - {vm.name for vm in pool.vms}
+        taken = len(gone & self._judge.lost) if pool.spot else 0
+        if not claims or len(vms) > len(claims) + unseen + taken:
             violate("intent-first", f"{len(vms)} VMs in {pool.name}, for {len(claims)} intended")
         if all(truth.has_rival or truth.mode != "provision" for truth in moments):
             violate("one-provisioner", f"{pool.name} was grown")

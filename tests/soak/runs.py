@@ -38,6 +38,8 @@ class Run:
     failed_read: str = ""
     # By the last part of their names: the blobs that it has read or written.
     blobs: dict = field(default_factory=dict)
+    # By agent pool: the VMs that it had when the run last listed them.
+    machines: dict = field(default_factory=dict)
     marked: set = field(default_factory=set)
     # What its background threads do while it computes.
     timers: list = field(default_factory=list)

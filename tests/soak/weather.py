@@ -9,12 +9,15 @@ from tests.support.events import AKS, event
 
 _HEALTH = "Microsoft.ResourceNotifications.HealthResources."
 _UPKEEP = "Microsoft.ResourceNotifications.ContainerServiceEventResources.ScheduledEventEmitted"
+# AKS names no end, and its shortest maintenance window is this long.
+_UPKEEP_LASTS = timedelta(hours=4)
 
 
 class Weather(Mishaps):
     def __init__(self, simulation):
         super().__init__(simulation, "azure")
         self._cloud, self._timeline = self.world.cloud, simulation.timeline
+        self.maintained_by = self.world.clock.now()
 
     def post(self, delivery):
         """An event comes never, once or twice, each time with a delay of its own."""
@@ -122,7 +125,8 @@ class Weather(Mishaps):
 
     @mishap()
     def announces_maintenance(self):
-        at = time_text(self.world.clock.now() + timedelta(minutes=self.chance.choice((10, 90))))
+        starts = self.world.clock.now() + timedelta(minutes=self.chance.choice((10, 90)))
+        at, self.maintained_by = time_text(starts), max(self.maintained_by, starts + _UPKEEP_LASTS)
         for status in ("Scheduled", "Cancelled")[: self.chance.choice((1, 2, 2))]:
             own = {"eventId": at, "eventStatus": status, "scheduledTime": at}
             data = {"resourceInfo": {"properties": own}}

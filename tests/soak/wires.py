@@ -260,6 +260,9 @@ class _Arm:
             reply = self._routes.handle(request)
             if is_list and reply.status == 200:
                 wires.remember(request.url, copy.deepcopy(reply))
+                if request.url.endswith("/machines"):
+                    pool = wires.simulation.world.cluster.pools[request.url.split("/")[-2]]
+                    run.machines[pool.name] = {vm.name for vm in pool.vms}
             return note(reply)
 
         def fail(may_have_worked):
