@@ -12,6 +12,8 @@ from tests.soak.truth import taint_keys
 _WHOLE_NODE = "15200m"
 # The slowest VM of a simulation is Ready in about four minutes.
 _RUNS_WITHIN = 600
+# No tick is left out while that is timed.
+_TICK = 15
 # Enough for the node's minimum age, and for a neighbour's move to fail first.
 _MOVES_WITHIN = 5400
 
@@ -44,7 +46,7 @@ class Probe:
         kubectl, simulation = self._kubectl, self._simulation
         self._timeline.say("probe", "deploys a pod that needs a new node")
         kubectl.apply(fixtures.deployment("large", 1, _WHOLE_NODE))
-        if not simulation.run_until(self._large_pod, _RUNS_WITHIN):
+        if not simulation.run_until(self._large_pod, _RUNS_WITHIN, longest_gap=_TICK):
             return self._violate("others-run", f"a new pod has waited for {_RUNS_WITHIN} s")
         pod = self._large_pod()
         node, uid = pod["spec"]["nodeName"], pod["metadata"]["uid"]

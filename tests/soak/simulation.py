@@ -154,13 +154,13 @@ class Simulation:
             if is_late:
                 timeline.violate(*(left or [("moves-cease", f"the last act was at {acted_at}")])[0])
 
-    def run_until(self, done, seconds):
+    def run_until(self, done, seconds, longest_gap=_LONGEST_GAP):
         """Whether that came about in time, with no rule broken on the way."""
         end, self._gap = self.world.clock.now() + timedelta(seconds=seconds), _SHORTEST_GAP
         while not self.timeline.violations and self.world.clock.now() < end:
             if done():
                 return True
-            self._round(_LONGEST_GAP)
+            self._round(longest_gap)
         return False
 
     def let_nodes_boot(self):
