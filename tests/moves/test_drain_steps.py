@@ -7,10 +7,12 @@ from msgspec import structs
 
 from nodesmith.adapters.kubernetes import KubernetesCluster
 from nodesmith.control.agenda import Step, amend_agenda
+from nodesmith.control.draining.orchestration import step
 from nodesmith.control.draining.work import Work
 from nodesmith.control.ports import KubernetesError, Superseded
 from nodesmith.control.registry import Registry
 from nodesmith.control.tick import visit
+from nodesmith.disruption.layout import Layout
 from nodesmith.sandbox.pod_runner import STARTS_IN
 from nodesmith.sandbox.scenes import add_pool
 from tests.moves.test_emergencies import notify, running
@@ -42,8 +44,8 @@ def test_a_node_that_another_move_is_filling_is_still_judged_by_its_pods(sim):
 
 def _add_an_idle_drain(agenda):
     (drain,) = agenda.drains.values()
-    step = Step(remove=["elsewhere"], launch=[], placement={})
-    agenda.drains["other"] = structs.replace(drain, id="other", steps=[step])
+    move = Step(remove=["elsewhere"], launch=[], placement={})
+    agenda.drains["other"] = structs.replace(drain, id="other", steps=[move])
 
 
 def test_a_step_that_stalled_after_renewing_its_lease_does_not_take_the_drain_back(sim):
@@ -98,3 +100,21 @@ def test_a_pod_that_was_released_late_is_readopted_where_no_node_is_ours(sim):
     skim(sim, 1200)
     assert len(sim.user_pods()) == 1
     assert_nothing_left(sim)
+
+
+def test_a_second_look_that_outlasts_the_lease_keeps_it(sim, monkeypatch):
+    wasteful(sim, 1, app("web", 2))
+    wait(sim, lambda: stages(sim) == ["tainted"])
+    rehouse, rivals = Layout.rehouse, []
+
+    def slowly(*arguments, **options):
+        monkeypatch.undo()
+        for _ in range(6):
+            sim.clock.sleep(15)
+            rivals.append(sim.store.lease(f"clusters/{sim.cluster.id.key}/drain-lease", 60))
+        return rehouse(*arguments, **options)
+
+    monkeypatch.setattr(Layout, "rehouse", slowly)
+    sim.clock.sleep(5)
+    step(sim.app.ports, sim.app.settings, sim.cluster.id, next(iter(sim.agenda().drains)))
+    assert (rivals, stages(sim)) == ([None] * 6, ["evicting"])

@@ -30,7 +30,9 @@ def start_moves(tick: Tick, seen: Situation, outlook: Outlook, causes: dict[str,
         starting = []
     later = {name for series in outlook.series for name in series.removed}
     drains: list[Drain] = []
-    for series in without_early_launches(seen, starting, later):
+    with tick.renewing_lease():
+        starting = without_early_launches(seen, starting, later)
+    for series in starting:
         drains.append(drain := drain_for(tick, seen, series))
         drain.cause = causes.get(drain.node_pool, "")
         drain.canary = series.due.reason is Reason.DRIFTED and drain.node_pool in seen.unproven

@@ -151,7 +151,8 @@ def _reach(tick: Tick, snapshot: Snapshot, known: Reach | None) -> Reach:
     own = digest([pods, nodes, rules])
     if known and not worth_planning_again(objects, tick.now - known.at, known.digest != own):
         return known
-    outlook = reach(snapshot, settings, tick.now)
+    with tick.renewing_lease():
+        outlook = reach(snapshot, settings, tick.now)
     staying = list(outlook.layout.nodes.values())
     return Reach(
         at=tick.now,

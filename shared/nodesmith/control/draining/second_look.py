@@ -63,8 +63,9 @@ def _placement(work: Work, seen: Situation) -> dict[str, str]:
     planned = {key: drain.launched.get(seat, seat) for key, seat in drain.step.placement.items()}
     closed = {*drain.removed, *seen.leaving}
     closed.update(name for name, node in seen.nodes.items() if node.notice or node.starting)
-    seat_waiting_pods(layout, closed, with_buffers=False)
-    rehousing = layout.rehouse(drain.step.remove, closed, earlier=planned)
+    with work.tick.renewing_lease():
+        seat_waiting_pods(layout, closed, with_buffers=False)
+        rehousing = layout.rehouse(drain.step.remove, closed, earlier=planned)
     for pod, _ in rehousing.homeless:
         # The earlier moves have been made for nothing, and the next plan would repeat them.
         failed = [pod] if drain.moves_made else []

@@ -79,7 +79,8 @@ def _follows_a_rest(run: Run, task: Task) -> bool:
 def _replan(run: Run, task: Task) -> tuple[Evidence, Preflight]:
     tick, request = run.tick, run.migration.request
     evidence = live_evidence(tick.ports, tick.cluster, tick.policy, request)
-    plan = preflight(evidence, request, is_under_way=True)
+    with tick.renewing_lease():
+        plan = preflight(evidence, request, is_under_way=True)
     for blocker in plan.blockers:
         run.wait(task, f"{blocker.reason} {blocker.fix}", _BLOCKERS_PASS_IN, _SELDOM)
     return evidence, plan

@@ -137,7 +137,8 @@ def _start_wave(run: Run, task: Task, names: list[str], only: list[str]) -> None
     seen = narrowed(_situation(run, dict.fromkeys(names, due)), names, only)
     is_canary = not (task.is_proven or migration.undoing)
     size = migration.request.wave_size
-    move = next_wave(seen, names, run.closed, size, task.step.onto_nap, is_canary)
+    with tick.renewing_lease():
+        move = next_wave(seen, names, run.closed, size, task.step.onto_nap, is_canary)
     if isinstance(move, Stuck):
         if move.is_intended:
             task.waiting_since = None

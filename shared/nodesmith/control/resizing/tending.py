@@ -35,6 +35,7 @@ def tend_requests(
     period = tick.settings.sample_seconds + tick.settings.tick_seconds
     usage = take_sample(stored.load() or {}, own, tick.now, period, settings)
     stored.save(usage)
-    advice = advise(bundle, snapshot, own, usage, settings, tick.now, known)
+    with tick.renewing_lease():
+        advice = advise(bundle, snapshot, own, usage, settings, tick.now, known)
     resizer.start(advice)
     return advice, resizer.freed()
