@@ -80,7 +80,11 @@ class Purchases:
             )
 
         # Pods that have turned up since may have taken the earlier seats.
-        earlier = seats_in(each for each in coming if pending.keys() <= each.answered)
+        standing = [each for each in coming if pending.keys() <= each.answered]
+        # So may pods with no seat, on a VM that is packed anew because one of its pods has left.
+        if pending.keys() - {uid for each in (*new, *coming) for uid in each.pods}:
+            standing = [each for each in standing if pending.keys() >= {*each.pods}]
+        earlier = seats_in(standing)
         wanted = Counter(pending.values())
         for kind, seats in seats_in(new).items():
             if earlier[kind] and earlier[kind] + seats > wanted[kind]:
