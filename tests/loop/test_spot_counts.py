@@ -2,6 +2,7 @@
 
 import pytest
 
+from nodesmith.control.arm_errors import ArmError
 from nodesmith.sandbox.arm.behaviour import Quirks
 from nodesmith.sandbox.simulated.world import SimulatedWorld
 from tests.support.objects import CAPACITY, SPOT_TOLERATION, ZONE, node_pool, only_size, require
@@ -104,3 +105,14 @@ def test_a_launch_counts_though_its_vm_has_gone_before_any_run_saw_it(spot):
     spot.clock.sleep(61)
     run_pods(spot, 1)
     assert len(state(spot).launches) == spot.cloud.vms_bought == 2
+
+
+def test_a_launch_counts_though_its_repeat_is_refused_since_the_first_put_may_yet_arrive(spot):
+    def throttle():
+        raise ArmError(429, {"error": {"message": "too many requests"}})
+
+    crash_at_the_put(spot, "before")
+    spot.clock.sleep(61)
+    with intercepted(spot, "aks", "put_pool", before=throttle):
+        spot.tick()
+    assert (len(spot.claims()), len(state(spot).launches)) == (1, 2)

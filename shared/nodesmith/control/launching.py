@@ -168,11 +168,9 @@ def resume(tick: Tick, record: OwnPool, change: Change) -> None:
         if tick.now - change.started_at > patience:
             reason = f"Azure did not answer for agent pool {record.name}"
             record.hold = Hold(until=tick.now + _RESEND_FOR, reason=reason)
-            _abandon(tick, record, change)
+            _abandon(tick, record, change, may_yet_arrive=True)
         elif launch_blocker(tick, facts) or not _recount(tick, record, change, pool):
-            # The first PUT may still be on its way.
-            tick.state.launches += [tick.now] * len(record.in_phase(Phase.INTENDED))
-            _abandon(tick, record, change)
+            _abandon(tick, record, change, may_yet_arrive=True)
         else:
             # The same condition as before: should the first PUT still be on its way, one loses.
             change.repeats += 1
@@ -222,7 +220,7 @@ def _send(
                     _count_launches(tick, record)
                 _go_by_pool(tick, record, change, pool)
                 return False
-        _abandon(tick, record, change)
+        _abandon(tick, record, change, may_yet_arrive=again)
         # Were its drain called off instead, each new try would buy its other nodes for nothing.
         tick.state.asked = {key: why for key, why in tick.state.asked.items() if key not in keys}
         return False
@@ -256,7 +254,10 @@ def _go_by_pool(tick: Tick, record: OwnPool, change: Change, pool: AgentPool | N
         record.change = None
 
 
-def _abandon(tick: Tick, record: OwnPool, change: Change) -> None:
+def _abandon(tick: Tick, record: OwnPool, change: Change, may_yet_arrive: bool) -> None:
+    """Give the launch up. One whose first PUT went unanswered still counts against the ceiling."""
+    if may_yet_arrive:
+        tick.state.launches += [tick.now] * len(record.in_phase(Phase.INTENDED))
     record.claims = [claim for claim in record.claims if claim.phase is not Phase.INTENDED]
     record.change = None
     # A pool that was never created stays on record only to carry its hold.
