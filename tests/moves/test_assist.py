@@ -159,6 +159,15 @@ def test_a_review_leaves_a_static_node_that_its_drain_has_not_yet_seen(sim):
     assert sizes(sim) == ["D2als_v6"]
 
 
+def test_a_pause_removes_no_static_node_that_has_joined_though_it_is_not_yet_ready(sim):
+    with_nap(sim, app("web"), rebalance="in-windows")
+    wait(sim, lambda: static_pools(sim))
+    wait(sim, lambda: len(names(sim)) == 2, with_app=False)
+    configure(sim, "assist", rebalance="in-windows", paused=True)
+    wait(sim, lambda: not sim.agenda().drains)
+    assert (len(names(sim)), len(static_pools(sim))) == (2, 1)
+
+
 def test_a_rebalance_can_be_left_to_the_windows(sim):
     with_nap(sim, app("web"), maintenance=NOON, rebalance="in-windows")
     settle(sim)

@@ -107,9 +107,9 @@ def delete_nap_node(tick: Tick, node: Node) -> None:
 
 
 def drop_unused_static_pools(tick: Tick, drain: Drain) -> None:
-    """One that has a node is left for the review, which drains it like any other."""
+    """One with a Ready node, or with any node in a pause, is left for the review to drain."""
     tick.objects = tick.kubernetes.objects(with_pods=False)
-    in_use = {node.node_pool for node in tick.objects.nodes if node.ready}
+    in_use = {node.node_pool for node in tick.objects.nodes if node.ready or tick.policy.paused}
     for name in (static_pool_name(drain, each) for each in drain.step.launch):
         if name in sources(tick) and name not in in_use:
             tick.kubernetes.delete("NodePool", name)
