@@ -45,7 +45,7 @@ def test_consolidation_rests_once_pods_of_two_namespaces_have_failed(sim):
     assert "several namespaces" in said(sim, "resting")[0]
 
 
-def test_a_series_that_fails_half_way_is_not_planned_again(sim):
+def fail_a_series_half_way(sim):
     (node,) = wasteful(sim, 1, app("web", 2))
     wait(sim, lambda: stages(sim) == ["tainted"])
 
@@ -60,5 +60,22 @@ def test_a_series_that_fails_half_way_is_not_planned_again(sim):
     assert "no longer fits" in journal(sim, "drain-called-off")[0]
     for name in new:
         sim.kubectl.delete("Pod", f"on-{name}")
+    return node
+
+
+def test_a_series_that_fails_half_way_is_not_planned_again(sim):
+    node = fail_a_series_half_way(sim)
     skim(sim, 3600)
     assert (len(journal(sim, "drain-started")), names(sim)) == (1, [node])
+
+
+def test_pods_that_only_found_no_room_are_not_a_second_namespace_that_fails(sim):
+    node = fail_a_series_half_way(sim)
+    skim(sim, 3600)
+    sim.kubectl.patch("Node", node, {"spec": {"unschedulable": True}})
+    sim.kubectl.apply(in_namespace(sim, "other", app("bad")), pod("large", "14"))
+    wait(sim, lambda: len(sim.user_pods("Running")) == 4)
+    sim.kubectl.apply(in_namespace(sim, "other", never_starts("bad")))
+    sim.kubectl.delete("Pod", "large")
+    wait(sim, lambda: "other/Deployment/bad" in sim.agenda().held_workloads)
+    assert (len(sim.agenda().held_workloads), sim.agenda().rest) == (2, None)

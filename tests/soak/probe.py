@@ -39,7 +39,10 @@ class Probe:
         simulation.run_until(lambda: False, simulation.chance("probe").choice((600, 3600, 7200)))
         node = self._strand(fixtures.deployment("probe", 1, "300m"))
         if node and not simulation.run_until(lambda: self._is_put_to_use(node), _MOVES_WITHIN):
-            self._violate("others-consolidate", f"{node} still runs one small pod")
+            # Such a halt keeps drifted nodes as they are, and is AKS's doing, not a neighbour's.
+            halts = simulation.world.agenda().halts.values()
+            if not any("born drifted" in halt.reason for halt in halts):
+                self._violate("others-consolidate", f"{node} still runs one small pod")
 
     def _strand(self, workload):
         """Leaves its pod alone on a large new node, and returns the name of that."""

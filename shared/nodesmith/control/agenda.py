@@ -194,6 +194,11 @@ class VersionNews(Record):
     message: str
 
 
+class WorkloadHold(Hold):
+    # False if its pods only found no room, which says nothing about the nodes that pods move to.
+    has_failed: bool = True
+
+
 class Halt(Record):
     cause: str
     reason: str
@@ -230,7 +235,7 @@ class Agenda(Record):
     bars: dict[str, Hold] = {}
     rest: Hold | None = None
     # The same for a workload's pods. An entry outlives its time, to tell a repeated failure.
-    held_workloads: dict[str, Hold] = {}
+    held_workloads: dict[str, WorkloadHold] = {}
     # NodePools that nodes of ours still name, and that several reviews have found to be gone.
     deleted_pools: list[str] = []
     # By NodePool: drift that has been stopped, and drift that a canary has shown to be safe.

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from nodesmith.control.agenda import Agenda, Drain, Halt, Stage
+from nodesmith.control.agenda import Agenda, Drain, Halt, Stage, WorkloadHold
 from nodesmith.control.books.health import Signal, announce
 from nodesmith.control.draining.returning import plan_return
 from nodesmith.control.draining.work import Blame, CallOff, Work
@@ -45,8 +45,9 @@ def call_off(work: Work, reason: CallOff) -> None:
 
 def _stop_if_shared(agenda: Agenda, drain: Drain, reason: CallOff, now: datetime) -> None:
     """Halt renewal or rest consolidation, unless the fault looks like one workload's own."""
-    fresh = {workload_of(pod) for pod in reason.pods} - agenda.held_workloads.keys()
-    earlier = {name for name, hold in agenda.held_workloads.items() if held(hold, now)}
+    known = {name: hold for name, hold in agenda.held_workloads.items() if hold.has_failed}
+    fresh = {workload_of(pod) for pod in reason.pods} - known.keys()
+    earlier = {name for name, hold in known.items() if held(hold, now)}
     failed = fresh | earlier if fresh else set()
     if drain.due.reason.is_renewal:
         # A pod that has not even started more often lacks its image than suffers from the node's.
@@ -61,4 +62,6 @@ def _hold_workloads(agenda: Agenda, reason: CallOff, now: datetime) -> None:
     for workload in sorted({workload_of(pod) for pod in reason.pods}):
         until = now + (_REST_AGAIN if workload in agenda.held_workloads else _REST)
         why = f"the pods of {workload} are not moved before {until:%a %H:%M} UTC: {reason.why}"
-        agenda.held_workloads[workload] = Hold(until=until, reason=why)
+        agenda.held_workloads[workload] = WorkloadHold(
+            until=until, reason=why, has_failed=reason.blame is Blame.NEW_NODES
+        )
