@@ -216,6 +216,8 @@ class Judge:
             is_timed = deadline.isdecimal() and int(deadline) < now + _LONGEST_DEADLINE_SECONDS
             if taint not in old_taints and not is_timed:
                 self.violate("edits-have-deadlines", f"{taint} on {name}")
+        if not taint_keys(node) & {*LEAVING}:
+            run.marked.discard(name)
         if WAITING in added:
             self._owns_node(moments, name)
         if added & {*LEAVING} and not self._drain_of(run, [name]).get("only"):

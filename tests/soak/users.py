@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from functools import reduce
 from itertools import count
 
 import msgspec
@@ -25,6 +26,7 @@ class Users(Mishaps):
         super().__init__(simulation, "user")
         self._kubectl, self._names = self.world.kubectl, (f"w{n}" for n in count(10))
         self._sizes, self._node_pool = {}, "default"
+        self._amendments = []
 
     def change_workloads(self):
         chance, scene = self.chance, self.simulation.scene
@@ -182,13 +184,21 @@ class Users(Mishaps):
         return restore
 
     def amend_policy(self, patch):
+        """Those that have to wait keep their order, or a pause could land after its end."""
+        self._amendments.append(patch)
+        self._store_amendments()
+
+    def _store_amendments(self):
         def change(spec):
-            return msgspec.convert(merged(msgspec.to_builtins(spec), patch), PolicySpec)
+            whole = reduce(merged, self._amendments, msgspec.to_builtins(spec))
+            return msgspec.convert(whole, PolicySpec)
 
         try:
-            self.simulation.registry.amend(self.world.cluster.id, change)
+            if self._amendments:
+                self.simulation.registry.amend(self.world.cluster.id, change)
+                self._amendments = []
         except NodesmithError:
-            self.simulation.timeline.after(60, lambda: self.amend_policy(patch))
+            self.simulation.timeline.after(60, self._store_amendments)
 
     def _empty(self, node):
         own = (pod for pod in self.world.user_pods() if pod["spec"].get("nodeName") == node)
