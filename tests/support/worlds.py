@@ -77,6 +77,7 @@ def reset(world):
     for path in ("/apis/apps/v1", "replicasets"), ("/api/v1", "events"):
         kubectl.rest.send("DELETE", "{}/namespaces/default/{}".format(*path))
     kubectl.delete("Lease", "karpenter-leader-election", "kube-system")
+    kubectl.delete("Pod", "autoscaler", "kube-system", now=True)
 
     def is_bare():
         for namespace in ("default", "nodesmith"):
