@@ -9,6 +9,7 @@ from unittest.mock import patch
 from nodesmith.adapters.kubernetes import KubernetesCluster
 from nodesmith.control.backoff import Backoff
 from nodesmith.control.ports import KubernetesError, StoreError, Superseded
+from nodesmith.control.tick import LOOP_LEASE
 from nodesmith.sandbox.arm.authority import APP_PRINCIPAL
 from nodesmith.sandbox.arm.replies import ArmRefused, Refused, Reply
 from nodesmith.sandbox.simulated.api_server import AsUser
@@ -158,7 +159,10 @@ class _Store:
 
     def lease(self, name, seconds):
         # A function may visit the cluster more than once, and reads it afresh each time.
-        self._wires.dispatcher.current.failed_read = ""
+        run = self._wires.dispatcher.current
+        run.failed_read = ""
+        if name.endswith(f"/{LOOP_LEASE}"):
+            run.marked.clear()
         lease = self._call("lease", name, lambda: self._store.lease(name, seconds), writes=True)
         return lease and _Lease(self._call, lease)
 
