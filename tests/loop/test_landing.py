@@ -201,6 +201,20 @@ def test_where_pods_may_not_be_patched_the_node_is_opened_and_the_report_says_wh
     run_pods(sim, 12)
 
 
+def test_a_nomination_that_arrives_after_it_was_taken_back_is_taken_back_again(sim):
+    hold_all_four(sim, "nominate")
+    cordoned = held(sim)[0]
+    sim.tick()
+    sim.kubectl.patch("Node", cordoned, {"spec": {"unschedulable": True}})
+    sim.run(15)
+    late = nominated(sim)[0]["metadata"]["name"]
+    wait(sim, lambda: not nominated(sim))
+    sim.kubectl.set_status("Pod", late, {"nominatedNodeName": cordoned})
+    run_pods(sim, 12)
+    sim.run(30)
+    assert state(sim).withdrawn == {}
+
+
 def test_a_pod_that_we_nominated_counts_as_pending_and_is_released_in_time(sim):
     hold_all_four(sim, "nominate")
     cordoned = held(sim)[0]

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from nodesmith.control.holding import hold_new_nodes, hold_on, is_overdue, is_up, needs_guiding
 from nodesmith.control.ports import KubernetesError
-from nodesmith.control.state import Claim, Guidance
+from nodesmith.control.state import WRITE_CAN_ARRIVE, Claim, Guidance
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.emptiness import pods_by_node
 from nodesmith.model import labels
@@ -42,6 +42,7 @@ def yet_to_land(claim: Claim, landed: Iterable[Pod]) -> dict[str, int]:
 def follow_holds(tick: Tick) -> None:
     """Holds the nodes that the watch has not, and ends whatever has served or is overdue."""
     wanted = tick.policy.guides_pods
+    _take_back_late_nominations(tick)
     _end_guidance(tick, wanted)
     if needs_guiding(tick.policy, tick.state):
         with tick.attempt():
@@ -130,6 +131,20 @@ def _end_guidance(tick: Tick, wanted: bool) -> None:
                 if guidance.nominated and uid in pods and not pods[uid].nominated_node:
                     tick.kubernetes.nominate(pods[uid], "")
                 del tick.state.guided[uid]
+                if guidance.nominated:
+                    until = tick.now + WRITE_CAN_ARRIVE
+                    tick.state.withdrawn[uid] = structs.replace(guidance, until=until)
+
+
+def _take_back_late_nominations(tick: Tick) -> None:
+    """Such a pod would pass for one that the scheduler is making room for, and get no node."""
+    pods = {pod.uid: pod for pod in tick.objects.pods} if tick.state.withdrawn else {}
+    for uid, guidance in list(tick.state.withdrawn.items()):
+        with tick.attempt():
+            if uid in tick.unbound and uid in pods and pods[uid].nominated_node == guidance.node:
+                tick.kubernetes.nominate(pods[uid], "")
+            elif uid not in tick.unbound or tick.now >= guidance.until:
+                del tick.state.withdrawn[uid]
 
 
 def _claims_in_flight(tick: Tick) -> dict[str, Claim]:

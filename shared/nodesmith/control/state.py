@@ -177,6 +177,8 @@ class ClusterState(Record):
     told: dict[str, dict[str, datetime]] = {}
     # By pod uid.
     guided: dict[str, Guidance] = {}
+    # Nominations that were taken back, while the write that made them may yet arrive.
+    withdrawn: dict[str, Guidance] = {}
     # Unused: the last run's report has the cursor, so that an idle run writes no state.
     last_looked_at: str = ""
     # A run with no pending pods looks at these nodes each time, and at the others in turn.
