@@ -27,7 +27,7 @@ _ONE_ROUND = timedelta(seconds=30)
 _WASTE_WAIT = timedelta(hours=1)
 
 
-def workload_of(pod: Pod) -> str:
+def _workload(pod: Pod) -> str:
     """A key that a pod shares with its replicas and its successors."""
     return f"{pod.namespace}/{kind_of(pod.needs)}"
 
@@ -40,7 +40,7 @@ def workloads_of(pods: Iterable[Pod]) -> list[str]:
         return any(map(is_extended, needs.requests)), any(needs.node_terms), needs.amounts
 
     ranked = sorted((pod for pod in pods if pod.namespace), key=say, reverse=True)
-    return list(dict.fromkeys(map(workload_of, ranked)))
+    return list(dict.fromkeys(map(_workload, ranked)))
 
 
 def strike(tick: Tick, node_pool: str, claim: Claim, why: str) -> None:
@@ -121,7 +121,7 @@ def forget_failures(tick: Tick) -> None:
     state = tick.state
     # Only a whole read gives a pod the needs that it was planned with.
     if state.wasted and not tick.refusals_stand:
-        pending = set(map(workload_of, _wanting(tick)))
+        pending = set(map(_workload, _wanting(tick)))
         state.wasted = {key: tally for key, tally in state.wasted.items() if key in pending}
     state.missing_resources = {
         key: tally
@@ -137,15 +137,15 @@ def held_pods(tick: Tick) -> dict[str, str]:
         until, why = max(_waits(tick, pod), default=(None, ""))
         if until and tick.now < until:
             reasons[pod.key] = f"{why} The next try is at {until:%H:%M} UTC."
-        elif until and workload_of(pod) in trying:
+        elif until and _workload(pod) in trying:
             reasons[pod.key] = f"{why} One more is tried first, for a pod like this one."
         elif until:
-            trying.add(workload_of(pod))
+            trying.add(_workload(pod))
     return reasons
 
 
 def _waits(tick: Tick, pod: Pod) -> Iterator[tuple[datetime, str]]:
-    tally = tick.state.wasted.get(workload_of(pod))
+    tally = tick.state.wasted.get(_workload(pod))
     if tally and tally.count >= _MOST_WASTED_NODES:
         yield (
             tally.last_at + _WASTE_WAIT,
@@ -186,7 +186,7 @@ def _joined(some: list[str], others: list[str]) -> list[str]:
 def _covers(pause: Pause, pod: Pod) -> bool:
     if len(pause.workloads) > 1:
         return pod.namespace == _namespace(pause.workloads[0])
-    return pause.workloads in ([], [workload_of(pod)])
+    return pause.workloads in ([], [_workload(pod)])
 
 
 def _resource_keys(claim: Claim, resources: Sequence[str]) -> list[str]:
