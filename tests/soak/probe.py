@@ -48,14 +48,14 @@ class Probe:
         """Leaves its pod alone on a large new node, and returns the name of that."""
         kubectl, simulation = self._kubectl, self._simulation
         self._timeline.say("probe", "deploys a pod that needs a new node")
-        present = {name for _, name in simulation.api.objects["Node"]}
+        present = {vm.name for pool in simulation.world.cluster.pools.values() for vm in pool.vms}
         kubectl.apply(fixtures.deployment("large", 1, _WHOLE_NODE))
         if not simulation.run_until(self._large_pod, _RUNS_WITHIN, longest_gap=_TICK):
             return self._violate("others-run", f"a new pod has waited for {_RUNS_WITHIN} s")
         pod = self._large_pod()
         node, uid = pod["spec"]["nodeName"], pod["metadata"]["uid"]
         told = {event["involvedObject"].get("uid") for event in kubectl.all("Event")}
-        # A pod that found an empty node at once has nothing to be told.
+        # Only a pod that a machine was bought for is told of it.
         if uid not in told and node not in present:
             return self._violate("others-are-told", "a new pod got no event")
         simulation.run_until(lambda: not taint_keys(kubectl.get("Node", node)), _RUNS_WITHIN)
