@@ -185,3 +185,11 @@ def test_explain_says_when_a_node_goes_and_suggests_a_name():
     assert (answer["outcome"], answer["code"]) == ("removed", "budget")
     with pytest.raises(nodesmith.InputError, match="no node frist; did you mean first"):
         explain("node/frist", pool(), machine("first", "D8s_v5", WEB))
+
+
+def test_no_pod_is_moved_to_a_node_that_is_still_starting():
+    coming, *daemons = flat([machine("b", "D8s_v5", ready=False)])
+    coming["metadata"]["labels"]["karpenter.sh/registered"] = "true"
+    coming["metadata"]["labels"].pop("karpenter.sh/initialized", None)
+    answer = moves_of(pool(only_size("D8s_v5")), machine("a", "D8s_v5", WEB), coming, *daemons)
+    assert answer["moves"] == []
