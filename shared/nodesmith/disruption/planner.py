@@ -55,9 +55,8 @@ def plan_moves(situation: Situation) -> Outlook:
 
 
 def closed_nodes(situation: Situation) -> set[str]:
-    """Those that take no pods. One that is still starting may never come up."""
-    unfit = (name for name, node in situation.nodes.items() if node.notice or node.starting)
-    return {*situation.due, *situation.leaving, *situation.filling, *unfit}
+    """Those that take no pods."""
+    return {*situation.due, *situation.leaving, *situation.filling, *situation.unfit}
 
 
 def _urgency(situation: Situation, name: str) -> tuple[object, ...]:

@@ -54,6 +54,11 @@ class Situation:
     deleted_pools: Collection[str] = ()
 
     @cached_property
+    def unfit(self) -> set[str]:
+        """The nodes that Azure is about to take, or that are starting and may never come up."""
+        return {name for name, node in self.nodes.items() if node.notice or node.starting}
+
+    @cached_property
     def bill(self) -> Bill:
         return Bill(self.snapshot)
 

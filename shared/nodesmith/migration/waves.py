@@ -18,7 +18,7 @@ from nodesmith.model.nodes import Node
 from nodesmith.model.pods import Pod
 from nodesmith.model.snapshot import Objects
 
-_WAITED_FOR = ("do-not-disrupt", RUNNING_JOB)
+WAITED_FOR = ("do-not-disrupt", RUNNING_JOB)
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ def next_wave(
         # Waiting for a node's Job is of no use if its data keeps it afterwards.
         each_node = (blockers(situation, situation.nodes[name]) for name in candidates)
         found = (min(own, key=lambda each: each.code not in LOCAL_DATA) for own in each_node)
-        worst = min(found, key=lambda each: each.code in _WAITED_FOR)
+        worst = min(found, key=lambda each: each.code in WAITED_FOR)
         reason = f"{worst.node} cannot be drained: {worst.reason}"
-        return Stuck(reason, is_intended=worst.code in _WAITED_FOR)
+        return Stuck(reason, is_intended=worst.code in WAITED_FOR)
     load = {name: len(movers(situation.pods[name])) for name in free}
     # A canary is the node with the fewest pods that has any. After it, the empty ones cost nothing.
     free.sort(key=lambda name: (is_canary and not load[name], load[name], name))

@@ -120,8 +120,8 @@ class Allowance:
         checks: list[tuple[Refusal, Mask, int | None]] = [(*bar, None) for bar in self._bars]
         rows = asked = rows & (self._offerings.shape_of == np.arange(len(rows)))
         for index, cap in enumerate(self._caps):
-            if cap.rule and (rows & self._over(index)).any():
-                checks.append((Refusal(cap.rule, ""), self._over(index), index))
+            if cap.rule and (rows & self.over(index)).any():
+                checks.append((Refusal(cap.rule, ""), self.over(index), index))
         full = (
             f"needs an agent pool with room, and AKS allows {MAX_AGENT_POOLS} pools of "
             f"{MAX_NODES_PER_POOL:,} nodes; allow sizes that already have one, or delete a pool"
@@ -139,15 +139,16 @@ class Allowance:
             rows = rows & ~refused
         return None
 
-    def _over(self, cap: int) -> Mask:
-        return np.asarray(self._takes[cap] > max(self.left[cap], 0) + ROUNDING)
+    def over(self, caps: int | slice = _ALL) -> Mask:
+        """By cap and offering: whether one more node would pass it."""
+        return np.asarray(self._takes[caps] > np.maximum(self.left, 0)[caps, None] + ROUNDING)
 
     def _advice(self, last: int, rows: Mask, raises: Raises) -> str:
         """It leads with a cap of the same kind as `last` that is to be raised, if there is one."""
         own = [index for index in raises if self._takes[index, rows].any()]
         alike = (index for index in own if self._caps[index].rule is self._caps[last].rule)
-        lead = next((index for index in alike if (rows & self._over(index)).any()), last)
-        cap, least = self._caps[lead], self._takes[lead, rows & self._over(lead)].min()
+        lead = next((index for index in alike if (rows & self.over(index)).any()), last)
+        cap, least = self._caps[lead], self._takes[lead, rows & self.over(lead)].min()
         named = [lead, *(index for index in own if index != lead)]
         if own and lead not in own and cap.rule is Rule.QUOTA:
             named = own

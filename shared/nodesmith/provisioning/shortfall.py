@@ -1,9 +1,8 @@
 """How far limits, quotas and ceilings must be raised for all the pods that they keep waiting."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nodesmith.provisioning.allowance import ROUNDING, Allowance, Raises
+from nodesmith.provisioning.allowance import ROUNDING, Raises
 from nodesmith.provisioning.fleet import Fleet
 from nodesmith.provisioning.lots import Lots
 from nodesmith.provisioning.passes import arrange_fairly
@@ -48,7 +47,7 @@ def _further(fleet: Fleet) -> tuple[Raises, tuple[int, ...]]:
 def _in_the_way(fleet: Fleet) -> set[int]:
     """For each waiting pod, the fewest caps: those of the heaviest NodePool's cheapest size."""
     problem, offerings, lots = fleet.problem, fleet.problem.offerings, Lots(fleet, wishful=False)
-    passed, caps = _passed(fleet.allowance), set[int]()
+    passed, caps = fleet.allowance.over(), set[int]()
     on_sale = fleet.allowance.on_sale()
     for group, pods in enumerate(fleet.waiting):
         if not pods or problem.groups[group].needs.blocked:
@@ -61,9 +60,3 @@ def _in_the_way(fleet: Fleet) -> set[int]:
             caps.update(own.tolist())
             passed[own] = False
     return caps
-
-
-def _passed(allowance: Allowance) -> NDArray[np.bool_]:
-    """By cap and offering: whether one more node would pass it."""
-    takes, left = allowance.limits()
-    return takes > left[:, None] + ROUNDING

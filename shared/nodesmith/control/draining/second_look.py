@@ -61,8 +61,7 @@ def _broken_already(work: Work, seen: Situation) -> list[str]:
 def _placement(work: Work, seen: Situation) -> dict[str, str]:
     drain, layout = work.drain, Layout(seen)
     planned = {key: drain.launched.get(seat, seat) for key, seat in drain.step.placement.items()}
-    closed = {*drain.removed, *seen.leaving}
-    closed.update(name for name, node in seen.nodes.items() if node.notice or node.starting)
+    closed = {*drain.removed, *seen.leaving, *seen.unfit}
     with work.tick.renewing_lease():
         seat_waiting_pods(layout, closed, with_buffers=False)
         rehousing = layout.rehouse(drain.step.remove, closed, earlier=planned)

@@ -19,11 +19,11 @@ from nodesmith.control.survey import survey
 from nodesmith.control.tick import Tick
 from nodesmith.disruption.moves import Due, Move, Reason
 from nodesmith.disruption.permissions import permissions
-from nodesmith.disruption.protection import RUNNING_JOB, protections
+from nodesmith.disruption.protection import protections
 from nodesmith.disruption.situation import Situation
 from nodesmith.migration.placeholders import placeholder_spec
 from nodesmith.migration.steps import Act
-from nodesmith.migration.waves import Stuck, next_wave, returners, sources
+from nodesmith.migration.waves import WAITED_FOR, Stuck, next_wave, returners, sources
 from nodesmith.model import labels
 from nodesmith.model.digest import digest
 from nodesmith.model.duration import parse_duration
@@ -115,7 +115,7 @@ def _has_to_wait(tick: Tick, wave: Wave) -> bool:
     if standstill(tick, for_migration=True) or tick.out_of_hours():
         return True
     return any(
-        kept.code in ("do-not-disrupt", RUNNING_JOB)
+        kept.code in WAITED_FOR
         for node in filter(None, map(tick.kubernetes.node, wave.nodes))
         for kept in protections(node, tick.kubernetes.pods_on(node.name), tick.now)
     )
